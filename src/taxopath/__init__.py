@@ -1,0 +1,42 @@
+"""File research proposals and papers under your own taxonomy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from taxopath.errors import TaxopathError
+
+if TYPE_CHECKING:
+    from taxopath.classifier import Classifier
+    from taxopath.formats.documents import iter_documents, read_documents
+    from taxopath.formats.writers import write_answers
+    from taxopath.inspection import inspect_file
+    from taxopath.taxonomy import Node, Taxonomy
+
+__version__ = "0.1.0"
+__all__ = [
+    "Classifier",
+    "Node",
+    "Taxonomy",
+    "TaxopathError",
+    "inspect_file",
+    "iter_documents",
+    "read_documents",
+    "write_answers",
+]
+
+# Imported on first use, so that `taxopath --help` loads neither Polars nor numba.
+_HOMES = {
+    "Classifier": "classifier",
+    "Node": "taxonomy",
+    "Taxonomy": "taxonomy",
+    "inspect_file": "inspection",
+    "iter_documents": "formats.documents",
+    "read_documents": "formats.documents",
+    "write_answers": "formats.writers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Read and write users' files: documents, labels, taxonomies and answers."""
