@@ -1,0 +1,213 @@
+"""Read documents from files, as frames with the same few columns whatever the file calls them."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from taxopath.errors import TaxopathError, counted, listed
+from taxopath.formats.cells import common_schema, harmonised
+from taxopath.formats.columns import KEPT, TEXT, Header, Wanted, header_key, text_fields, usual_role
+from taxopath.formats.labels import LabelColumns, LabelReader, find_label_columns, is_label_header
+from taxopath.formats.memory import as_documents
+from taxopath.formats.sources import AnyPath, source_name
+from taxopath.formats.table import Table
+from taxopath.formats.tables import iter_tables
+from taxopath.taxonomy import Taxonomy
+
+__all__ = ["as_documents", "iter_documents", "read_documents", "text_fields"]
+
+log = logging.getLogger(__name__)
+
+#: Told, for each file or sheet: its name, the headers taken for each role, and the unused ones.
+OnColumns = Callable[[str, dict[str, tuple[str, ...]], tuple[str, ...]], None]
+_NO_ABSTRACT = "[No abstract available]"  # Scopus
+
+
+def read_documents(paths: AnyPath | Sequence[AnyPath], **options: Any) -> pl.DataFrame:
+    """All documents as one frame. The options and columns are those of `iter_documents`."""
+    batches = list(iter_documents(paths, **options))
+    if all(batch.schema == batches[0].schema for batch in batches):
+        return pl.concat(batches)
+    schema = common_schema(batch.schema for batch in batches)
+    frame = pl.concat(harmonised(batch, schema) for batch in batches)
+    return frame.with_columns(pl.col(pl.String).exclude(f"^{KEPT}.*$").fill_null(""))
+
+
+def iter_documents(
+    paths: AnyPath | Sequence[AnyPath],
+    *,
+    taxonomy: Taxonomy | None = None,
+    fields: Sequence[str] | None = None,
+    model_fields: Sequence[str] | None = None,
+    id_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    hint_column: str | None = None,
+    labels: bool = True,
+    hints: bool = True,
+    keep: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    skip_unknown: bool = False,
+    recode: Any = None,
+    on_columns: OnColumns | None = None,
+) -> Iterator[pl.DataFrame]:
+    """Yield the documents of one or more files in batches, in order.
+
+    A batch has `id`, the text fields, `label` and `hint` where the file has them, `_source`, `_line`, and the user's
+    own cells as `_keep:<header>` for each column in `keep` (or `"all"`). An empty cell is `""`. Files with different
+    columns give batches with different columns.
+
+    `fields` chooses the text, as `COLUMN` or `NAME=COLUMN`. Given a trained model's `model_fields`, those are read
+    (and the title, for display), and `fields` only says where to find them. Labels and hints are resolved against
+    `taxonomy`; unknown labels are refused together, after the last batch.
+    """
+    wanted = Wanted(_several(fields), model_fields, id_column, hint_column, hints)
+    finder = _Finder(wanted, _several(label_column), labels, _several(keep))
+    resolver = LabelReader(taxonomy, skip_unknown=skip_unknown, recode=recode)
+    n_rows, ids = 0, []
+    paths = [paths] if isinstance(paths, str | PathLike) else paths
+    if not paths:
+        raise TaxopathError("There is no file to read. Name at least one.")
+    for path in paths:
+        plan = None
+        for table in finder.tables(iter_tables(path, encoding=encoding, sheet=sheet, is_header=finder.score), path):
+            if plan is None or (plan.source, plan.names) != (table.source, table.cells.columns):
+                plan, earlier = finder.plan(table), plan
+                if on_columns and (not earlier or (earlier.source, earlier.roles) != (plan.source, plan.roles)):
+                    on_columns(table.source, plan.roles, plan.unused)
+            batch = _batch(table, plan, resolver, n_rows)
+            n_rows += len(batch)
+            if "id" in plan.found:
+                ids.append(batch[["id", "_source", "_line"]])
+            yield batch.filter(batch["label"].is_not_null()) if plan.labels and batch["label"].has_nulls() else batch
+    resolver.finish()
+    if ids:
+        _warn_of_repeats(pl.concat(ids))
+
+
+def _several(names: str | Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What is taken from one file or sheet."""
+
+    source: str
+    names: list[str]
+    found: dict[str, str]
+    labels: LabelColumns | None
+    kept: Sequence[str]
+
+    @property
+    def roles(self) -> dict[str, tuple[str, ...]]:
+        roles: dict[str, tuple[str, ...]] = {role: (name,) for role, name in self.found.items()}
+        return roles | ({"label": self.labels.names} if self.labels else {})
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        used = set(chain.from_iterable(self.roles.values()))
+        return tuple(name for name in self.names if name not in used)
+
+
+class _Finder:
+    """Finds a file's header and the columns to take."""
+
+    def __init__(self, wanted: Wanted, label_columns: Sequence[str], labels: bool, keep: Sequence[str]) -> None:
+        self._wanted, self._label_columns, self._labels, self._keep = wanted, label_columns, labels, keep
+        named = [field.rpartition("=")[2] for field in wanted.fields]
+        named += [*(wanted.model_fields or ()), *label_columns, wanted.id_column or "", wanted.hint_column or ""]
+        self._named = set(map(header_key, named)) - {""}
+
+    def score(self, row: Sequence[str]) -> int:
+        """How many different known headers a row has."""
+        short = {cell for cell in row if len(cell) <= 200}
+        return sum(bool(header_key(c) in self._named or usual_role(c) or is_label_header(c)) for c in short)
+
+    def tables(self, tables: Iterator[Table], path: AnyPath) -> Iterator[Table]:
+        """Leave out batches without columns, and give a bare list of titles its header."""
+        empty, last_source = True, None
+        for table in tables:
+            names = table.cells.columns
+            if len(names) == 1 and not self._wanted.fields and not self.score(names):
+                table = self._list_of_titles(table, is_first=table.source != last_source)
+            if names:
+                empty, last_source = False, table.source
+                yield table
+        if empty:
+            raise TaxopathError(f"{source_name(path)}: the file is empty. Give one with a header and documents.")
+
+    def _list_of_titles(self, table: Table, *, is_first: bool) -> Table:
+        model_fields = self._wanted.model_fields
+        name = "title" if model_fields is None or "title" in model_fields else TEXT
+        cells, lines = table.cells.to_series().alias(name), table.lines
+        if is_first and table.header_line:
+            log.warning(
+                "%s: there is no usual header, so the first %s is read as a title too.", table.source, table.unit
+            )
+            cells = pl.concat([pl.Series(name, table.cells.columns), cells])
+            lines = pl.concat([pl.Series([table.header_line]), lines])
+        return Table(cells.to_frame(), lines, table.source, table.unit)
+
+    def plan(self, table: Table) -> _Plan:
+        names = table.cells.columns
+        header = Header(names, table.source, certain=not table.header_line or self.score(names) > 0)
+        reserved = [header.named(name, "--label-column") for name in self._label_columns] if self._labels else []
+        found = self._wanted.find(header, reserved)
+        labels = find_label_columns(table, list(found.values()), reserved or None) if self._labels else None
+        keep_all = "all" in self._keep and "all" not in names
+        kept = names if keep_all else list(dict.fromkeys(header.named(name, "--keep") for name in self._keep))
+        plan = _Plan(table.source, names, found, labels, kept)
+        unused = [name for name in plan.unused if not is_label_header(name)]
+        self._wanted.check_unused([*found, *self._wanted.declined()], unused, table.cells.get_column, table.source)
+        return plan
+
+
+def _batch(table: Table, plan: _Plan, resolver: LabelReader, n_before: int) -> pl.DataFrame:
+    n_rows = len(table.lines)
+    columns = {role: table.cells[name] for role, name in plan.found.items() if role != "hint"}
+    if "id" in columns:
+        columns["id"] = _ids(columns["id"])
+    else:
+        columns = {"id": pl.int_range(n_before + 1, n_before + n_rows + 1, eager=True).cast(pl.String)} | columns
+    if "abstract" in columns and (columns["abstract"] == _NO_ABSTRACT).any():
+        columns["abstract"] = columns["abstract"].replace(_NO_ABSTRACT, "")
+    if plan.labels:
+        columns["label"] = resolver.labels(table, plan.labels)
+    if "hint" in plan.found:
+        columns["hint"] = resolver.hints(table, plan.found["hint"])
+    columns["_source"] = pl.repeat(table.source, n_rows, dtype=pl.String, eager=True)
+    columns["_line"] = table.lines
+    return pl.DataFrame(columns | {KEPT + name: table.stored.get(name, table.cells[name]) for name in plan.kept})
+
+
+def _ids(cells: pl.Series) -> pl.Series:
+    """Without padding, or the `="0123"` with which exports keep Excel from dropping zeros."""
+    cells = cells.str.strip_chars()
+    return cells.str.replace(r'^="(.*)"$', "$1") if cells.str.starts_with('="').any() else cells
+
+
+def _warn_of_repeats(ids: pl.DataFrame) -> None:
+    hashes = ids["id"].hash().sort()
+    if not (hashes[1:] == hashes[:-1]).any():
+        return
+    repeats = ids.filter(pl.col("id").is_duplicated() & (pl.col("id") != ""))
+    if repeats.is_empty():
+        return
+    several = repeats["_source"].n_unique() > 1
+    place = pl.format("{} line {}", "_source", "_line") if several else pl.col("_line")
+    groups = repeats.group_by("id", maintain_order=True).agg(place.head(1000).alias("places"))
+    examples = [
+        f'"{name[:60]}" ({"" if several else "lines "}{listed(places, 4)})' for name, places in groups.head(5).rows()
+    ]
+    log.warning(
+        "%s: %s on more than one row, such as %s. Every row is kept.",
+        listed(repeats["_source"].unique(maintain_order=True), 3),
+        counted(len(groups), "id") + (" is" if len(groups) == 1 else " are"),
+        listed(examples),
+    )

@@ -1,0 +1,71 @@
+"""Open a file or standard input, and say plainly why that fails."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, TextIO
+
+from taxopath.errors import TaxopathError
+
+AnyPath = str | os.PathLike[str]
+STANDARD_INPUT = "-"
+
+
+def source_name(path: AnyPath) -> str:
+    """The file as messages name it."""
+    return "standard input" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
+
+
+def extension(path: AnyPath) -> str:
+    """The extension that tells the format, in lower case: `.csv` for `New.CSV.gz`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_bytes(path: AnyPath) -> Iterator[IO[bytes]]:
+    """Open a local file, unpacking `.gz`, or standard input for `-`."""
+    source = source_name(path)
+    try:
+        with ExitStack() as stack:
+            file: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(Path(path).open("rb"))
+            if source.lower().endswith(".gz"):
+                file = stack.enter_context(gzip.open(file))
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise TaxopathError(f"{source}: this is not a whole gzip file. Copy or pack it again.") from None
+    except FileNotFoundError:
+        raise TaxopathError(f"{source}: there is no such file. Check its name and folder.") from None
+    except OSError as error:
+        raise TaxopathError(f"{source}: cannot be read ({error.strerror}). Give a file that you can open.") from None
+
+
+@contextmanager
+def open_text(path: AnyPath, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Open a file as text, without its byte order mark and with its line ends as they are."""
+    with open_bytes(path) as file:
+        try:
+            codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+            stream = io.TextIOWrapper(file, codec, newline="")
+        except LookupError:
+            raise TaxopathError(
+                f'{source_name(path)}: "{encoding}" is not a text encoding. Try --encoding utf-8, gbk or cp1252.'
+            ) from None
+        try:
+            yield stream
+        except UnicodeError:
+            raise not_text(source_name(path), encoding) from None
+        finally:
+            stream.detach()  # or it would close standard input
+
+
+def not_text(source: str, encoding: str) -> TaxopathError:
+    return TaxopathError(
+        f"{source}: this is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding "
+        "(gbk for Chinese Windows, cp1252 for Western Windows, utf-16 for Excel's Unicode Text)."
+    )

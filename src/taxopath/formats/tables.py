@@ -1,0 +1,80 @@
+"""Read any table or list of records as batches of text cells."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from taxopath.errors import TaxopathError
+from taxopath.formats.bibliographies import read_bibtex, read_ris
+from taxopath.formats.delimited import read_delimited
+from taxopath.formats.headers import IsHeader, is_unnamed
+from taxopath.formats.parquet import read_parquet
+from taxopath.formats.records import MAX_JSON, read_json, read_json_lines
+from taxopath.formats.sources import AnyPath, extension, not_text, open_bytes, open_text, source_name
+from taxopath.formats.table import Table
+
+__all__ = ["iter_tables", "open_text"]
+
+_TEXT_READERS = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".tab": read_delimited,
+    ".json": read_json,
+    ".jsonl": read_json_lines,
+    ".ndjson": read_json_lines,
+    ".ris": read_ris,
+    ".ciw": read_ris,
+    ".bib": read_bibtex,
+    ".bibtex": read_bibtex,
+}
+# Standard input and .txt files are told apart by how they begin; anything else there is a table.
+_BEGINNINGS = {
+    r'\s*\{\s*".*\}[ \t\r]*\n\s*\{': read_json_lines,
+    r'\s*(\{\s*"|\[\s*[{"\]])': read_json,
+    r"FN .*\nVR |(.*\n){0,20}TY  - ": read_ris,
+    r"(.*\n){0,20}@\w+\s*\{": read_bibtex,
+}
+_START = 200_000  # characters, enough to find the header in
+
+
+def iter_tables(
+    path: AnyPath, *, encoding: str = "utf-8", sheet: str | None = None, is_header: IsHeader | None = None
+) -> Iterator[Table]:
+    """Yield a file's rows in batches of bounded size: at least one, which may be empty. `-` is standard input.
+
+    `is_header` says whether a row looks like the header (or, as a number, how much), so that banners can be skipped
+    and the separator found. If no row does, the first full one is the header. Empty rows are dropped, and so are
+    columns with neither a header nor, so far, a value. Later batches may have further columns.
+    """
+    used: set[str] = set()
+    for table in _read(path, encoding, sheet, is_header):
+        table = table.without_empty_rows()
+        unnamed = [name for name in table.cells.columns if is_unnamed(name)]
+        used.update(name for name in unnamed if table.cells[name].str.contains(r"\S").any())
+        unused = [name for name in unnamed if name not in used]
+        yield replace(table, cells=table.cells.drop(unused)) if unused else table
+
+
+def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader | None) -> Iterator[Table]:
+    source, kind = source_name(path), extension(path)
+    if kind in (".xlsx", ".xlsm"):
+        from taxopath.formats.excel import read_workbook
+
+        yield from read_workbook(path, sheet, is_header)
+    elif kind in (".parquet", ".pq"):
+        yield from read_parquet(path)
+    elif kind in ("", ".txt", *_TEXT_READERS):
+        with open_text(path, encoding) as stream:
+            start = (stream.read(_START) + stream.readline(MAX_JSON)).removeprefix("\ufeff")
+            if "\0" in start[:100]:
+                raise not_text(source, encoding)
+            reader = _TEXT_READERS.get(kind) or next(
+                (reader for pattern, reader in _BEGINNINGS.items() if re.match(pattern, start)), read_delimited
+            )
+            yield from reader(start, stream, source, is_header)
+    else:
+        with open_bytes(path):  # a missing file is the first thing to say
+            raise TaxopathError(
+                f"{source}: {kind} files cannot be read. Save it as .xlsx, .csv, .tsv, .txt, .parquet, .json, .jsonl, "
+                ".ris or .bib."
+            )
