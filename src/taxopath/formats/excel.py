@@ -84,7 +84,7 @@ def _table(book: CalamineWorkbook, styles: Styles, name: str, source: str, is_he
             source,
             survey.unsaved_formula,
         )
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     first = [(i, row) for i, row in enumerate(rows[: 10 * HEADER_ROWS]) if any(row)][:HEADER_ROWS]
     if not first:

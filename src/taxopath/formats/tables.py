@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+import polars as pl
+
 from taxopath.errors import TaxopathError
 from taxopath.formats.bibliographies import read_bibtex, read_ris
 from taxopath.formats.delimited import read_delimited
@@ -44,15 +46,17 @@ def iter_tables(
 
     `is_header` says whether a row looks like the header (or, as a number, how much), so that banners can be skipped
     and the separator found. If no row does, the first full one is the header. Empty rows are dropped, and so are
-    columns with neither a header nor, so far, a value. Later batches may have further columns.
+    columns with neither a header nor, so far, a value. A later batch has the columns of an earlier one, or more.
     """
-    used: set[str] = set()
+    names: dict[str, dict[str, None]] = {}  # by sheet
     for table in _read(path, encoding, sheet, is_header):
         table = table.without_empty_rows()
-        unnamed = [name for name in table.cells.columns if is_unnamed(name)]
-        used.update(name for name in unnamed if table.cells[name].str.contains(r"\S").any())
-        unused = [name for name in unnamed if name not in used]
-        yield replace(table, cells=table.cells.drop(unused)) if unused else table
+        cells, known = table.cells, names.setdefault(table.source, {})
+        known |= {c.name: None for c in cells if not is_unnamed(c.name) or c.str.contains(r"\S").any()}
+        if list(known) != cells.columns:
+            blank = pl.repeat("", len(cells), eager=True)
+            table = replace(table, cells=pl.DataFrame({name: cells.get_column(name, default=blank) for name in known}))
+        yield table
 
 
 def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader | None) -> Iterator[Table]:
