@@ -1,16 +1,16 @@
 """RIS, Web of Science plain text and BibTeX, as records with the usual column names."""
 
-import io
 import logging
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, TextIO
+from typing import Any
 
 from taxopath.errors import TaxopathError
 from taxopath.formats.cells import LIST_SEPARATOR
 from taxopath.formats.headers import IsHeader
 from taxopath.formats.records import tables_of_records
+from taxopath.formats.sources import text_lines, whole_text
 from taxopath.formats.table import Table
 
 # The tags of each column, best first. A record's other tags become columns of their own.
@@ -29,14 +29,15 @@ class _AnyTag(dict):
         return True
 
 
-def read_ris(start: str, stream: TextIO, source: str, is_header: IsHeader | None) -> Iterator[Table]:
+def read_ris(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:
     from rispy import RisParser, WokParser
 
-    kind, columns = (WokParser, _WOS_TAGS) if start.startswith("FN ") else (RisParser, _RIS_TAGS)
+    first = next(blocks)
+    kind, columns = (WokParser, _WOS_TAGS) if first.startswith(b"FN ") else (RisParser, _RIS_TAGS)
     parser = kind(mapping=_AnyTag(), list_tags=_AnyTag(), delimiter_tags_mapping={})
 
     def records() -> Iterator[tuple[int, dict[str, str]]]:
-        lines = chain(io.StringIO(start, newline=""), stream)
+        lines = text_lines(chain([first], blocks))
         for number, (line, text) in enumerate(_ris_records(parser, lines, source), 1):
             [found] = parser.parse_lines(iter(text))
             tags = {
@@ -81,13 +82,13 @@ def _ris_records(parser: Any, lines: Iterator[str], source: str) -> Iterator[tup
         raise TaxopathError(f'{source}: there is no RIS record here. Each starts with a line such as "TY  - JOUR".')
 
 
-def read_bibtex(start: str, stream: TextIO, source: str, is_header: IsHeader | None) -> Iterator[Table]:
+def read_bibtex(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:
     from bibtexparser import model
     from bibtexparser.entrypoint import parse_string
 
     # Its warnings quote the file, and each is followed by a refusal here.
     logging.getLogger("bibtexparser.splitter").disabled = True
-    library = parse_string(re.sub(r"\r\n?", "\n", start + stream.read()), parse_stack=[])
+    library = parse_string(re.sub(r"\r\n?", "\n", whole_text(blocks, source)), parse_stack=[])
     strings = {string.key.lower(): string.value for string in library.strings}
     plain = _latex_decoder()
 

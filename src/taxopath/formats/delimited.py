@@ -7,11 +7,10 @@ in their textbook places, where every parser agrees, is handed to Polars instead
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,10 +21,16 @@ from taxopath.formats.headers import HEADER_ROWS, IsHeader
 from taxopath.formats.table import Table
 
 MAX_FIELD = 10_000_000  # characters
-BLOCK = 2_000_000  # characters in a batch
 SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a separator that text does not hold
+_SAMPLE_LINES = 10 * HEADER_ROWS
 _QUOTE, _LF, _CR = b'"\n\r'
+_CUT_SHORT = "unexpected end of data"  # how `csv` says that the text ends inside quotes
+_TOO_LONG = f"a cell is longer than {MAX_FIELD:,} characters. Shorten it, or close its unclosed quote."
+_BAD_QUOTE = (
+    "a cell has an unclosed quote, or text after its closing quote. "
+    'End the cell with a quote, and double any quote inside it ("").'
+)
 
 
 class _Dialect(NamedTuple):
@@ -38,48 +43,27 @@ class _Dialect(NamedTuple):
         return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=self.padded, strict=strict)
 
 
-def read_delimited(start: str, stream: TextIO, source: str, is_header: IsHeader | None) -> Iterator[Table]:
-    """Read `start`, which holds the first lines of the text, and then the rest from `stream`."""
+class _Parsed(NamedTuple):
+    cells: pl.DataFrame
+    lines: pl.Series
+    next_line: int
+    rest: bytes  # a last row whose quoted cell runs on into the next block
+
+
+def read_delimited(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD))
-    head = io.StringIO(start, newline="")
-    dialect, line = _layout(list(islice(io.StringIO(start, newline=""), 10 * HEADER_ROWS)), source, is_header)
-    for _ in range(line - 1):
-        head.readline()
-    header_line = line
-    header, _, line = next(_records(dialect, head, line, source), ([], line, line))
-    names = headers.column_names(header)
-    block = head.read() + read_block(stream, source)
-    while True:
-        block += _rest_of_quote(block, stream, source) if dialect.quotes else ""
-        cells, lines, line = _parse_regular(block, dialect, names, line) or _parse(
-            block, stream, dialect, names, line, source
-        )
-        table = Table(cells, lines, source)
-        yield replace(headers.without_repeated_header(table, header), header_line=header_line)
-        if not (block := read_block(stream, source)):
-            return
-
-
-def read_block(stream: TextIO, source: str) -> str:
-    """The next batch of whole lines."""
-    return stream.read(BLOCK) + _line(stream, source)
-
-
-def _line(stream: TextIO, source: str) -> str:
-    line = stream.readline(2 * MAX_FIELD)
-    if len(line) == 2 * MAX_FIELD:
-        raise TaxopathError(f"{source}: a line is longer than {2 * MAX_FIELD:,} characters. Shorten or remove it.")
-    return line
-
-
-def _rest_of_quote(block: str, stream: TextIO, source: str) -> str:
-    """The next few lines, if the block seems to end inside a quoted cell."""
-    lines: list[str] = []
-    n_quotes = block.count('"')
-    while n_quotes % 2 and len(lines) < 100:
-        lines.append(_line(stream, source))
-        n_quotes += lines[-1].count('"')
-    return "".join(lines)
+    first = next(blocks)
+    head = list(islice(io.TextIOWrapper(io.BytesIO(first), "utf-8", newline=""), _SAMPLE_LINES))
+    dialect, header_line = _layout(head, source, is_header)
+    header, line = next(_rows(dialect, head[header_line - 1 :], header_line, source), ([], header_line))
+    names, rest = headers.column_names(header), b""
+    for block in chain([first[len("".join(head[: line - 1]).encode()) :]], blocks):
+        block = rest + block
+        parsed = _parse_regular(block, dialect, names, line) or _parse(block, dialect, names, line, source)
+        cells, lines, line, rest = parsed
+        yield headers.without_repeated_header(Table(cells, lines, source, header_line=header_line), header)
+    if rest:
+        raise TaxopathError(f"{source} line {line}: {_BAD_QUOTE}")
 
 
 def _layout(lines: list[str], source: str, is_header: IsHeader | None) -> tuple[_Dialect, int]:
@@ -151,33 +135,32 @@ def _uses_quotes(lines: list[str], separator: str) -> bool:
             pass
     except csv.Error as error:
         # A sample may end inside a cell.
-        return "end of data" in str(error) and len(lines) == 10 * HEADER_ROWS
+        return _CUT_SHORT in str(error) and len(lines) > HEADER_ROWS
     return True
 
 
-def _parse_regular(
-    block: str, dialect: _Dialect, names: Sequence[str], line: int
-) -> tuple[pl.DataFrame, pl.Series, int] | None:
-    """The cells, their lines and the next line; or None if `csv` has to judge the block."""
+def _parse_regular(block: bytes, dialect: _Dialect, names: Sequence[str], line: int) -> _Parsed | None:
+    """Parse a block that starts on `line`, or return None if `csv` has to judge it."""
     if dialect.padded or not dialect.separator.isascii() or not names or len(block) > MAX_FIELD:
         return None
-    # A header of our own fixes the width, and the last line end is made sure of.
-    header = dialect.separator.join(map(str, range(len(names))))
-    data = f"{header}\n".encode() + block.encode() + (b"" if block.endswith("\n") or not block else b"\n")
+    # A header of our own fixes the width.
+    header = dialect.separator.join(map(str, range(len(names)))).encode()
+    data = b"".join([header, b"\n", block, b"" if block.endswith(b"\n") else b"\n"])
     octets = np.frombuffer(data, np.uint8)
-    if b"\r" in data and (octets[np.flatnonzero(octets == _CR) + 1] != _LF).any():
+    if b"\r" in block and (block.endswith(b"\r") or (octets[np.flatnonzero(octets == _CR) + 1] != _LF).any()):
         return None
-    ends = np.flatnonzero(octets == _LF)
-    row_ends = np.arange(len(ends))
-    if dialect.quotes and b'"' in data:
+    line_ends = np.flatnonzero(octets == _LF)
+    row_ends = np.arange(len(line_ends))  # which of the line ends close a row
+    if dialect.quotes and b'"' in block:
         quotes = np.flatnonzero(octets == _QUOTE)
-        beside = np.concatenate([octets[quotes[::2] - 1], octets[quotes[1::2] + 1]])
-        if len(quotes) % 2 or not np.isin(beside, [ord(dialect.separator), _QUOTE, _LF, _CR]).all():
+        outside = np.concatenate([octets[quotes[::2] - 1], octets[quotes[1::2] + 1]])
+        if not np.isin(outside, [ord(dialect.separator), _QUOTE, _LF, _CR]).all():
             return None
-        row_ends = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
+        row_ends = np.flatnonzero(np.searchsorted(quotes, line_ends) % 2 == 0)
+    end = line_ends[row_ends[-1]] + 1
     try:
         cells = pl.read_csv(
-            data,
+            data[:end],
             separator=dialect.separator,
             quote_char='"' if dialect.quotes else None,
             infer_schema=False,
@@ -186,44 +169,36 @@ def _parse_regular(
         )
     except pl.exceptions.PolarsError:
         return None
-    if len(cells) != len(row_ends) - 1:
+    if not block or len(cells) != len(row_ends) - 1:
         return None
     cells.columns = list(names)
-    return cells, pl.Series(line + row_ends[:-1]), line + len(ends) - 1
+    return _Parsed(cells, pl.Series(line + row_ends[:-1]), line + int(row_ends[-1]), data[end:])
 
 
-def _parse(
-    block: str, stream: TextIO, dialect: _Dialect, names: Sequence[str], line: int, source: str
-) -> tuple[pl.DataFrame, pl.Series, int]:
-    """As `_parse_regular`, for any block. Its last row may run on into `stream`."""
-    lines = io.StringIO(block, newline="").readlines()
-    rows, starts, end, width = [], [], line + len(lines), len(names)
-    for row, start, after in _records(dialect, chain(lines, iter(lambda: _line(stream, source), "")), line, source):
+def _parse(block: bytes, dialect: _Dialect, names: Sequence[str], first: int, source: str) -> _Parsed:
+    lines = block.splitlines(keepends=True)
+    rows, starts, line, width = [], [], first, len(names)
+    for row, after in _rows(dialect, map(bytes.decode, lines), first, source):
         if len(row) > width and headers.n_filled(row[width:]):
             raise TaxopathError(
-                f"{source} line {start}: the row has {len(row)} cells, but the header has {width}. "
+                f"{source} line {line}: the row has {len(row)} cells, but the header has {width}. "
                 f"Put quotes round a cell that holds {dialect.separator!r}, or give every column a header."
             )
         rows.append(row if len(row) == width else (row + [""] * width)[:width])
-        starts.append(start)
-        if (line := after) >= end:
-            break
-    return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row"), pl.Series(starts, dtype=pl.Int64), line
+        starts.append(line)
+        line = after
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    cells = pl.DataFrame({name: pl.Series(cells, dtype=pl.String) for name, cells in zip(names, columns, strict=True)})
+    return _Parsed(cells, pl.Series(starts, dtype=pl.Int64), line, b"".join(lines[line - first :]))
 
 
-def _records(dialect: _Dialect, lines: Any, line: int, source: str) -> Iterator[tuple[list[str], int, int]]:
-    """Each row, with the line on which it starts and the one after it."""
-    reader, start = dialect.reader(lines), line
+def _rows(dialect: _Dialect, lines: Iterable[str], first: int, source: str) -> Iterator[tuple[list[str], int]]:
+    """Each whole row, with the number of the line after it."""
+    reader, line = dialect.reader(lines), first
     try:
         for row in reader:
-            yield row, start, line + reader.line_num
-            start = line + reader.line_num
+            line = first + reader.line_num
+            yield row, line
     except csv.Error as error:
-        if "limit" in str(error):
-            problem = f"a cell is longer than {MAX_FIELD:,} characters. Shorten it, or close its unclosed quote."
-        else:
-            problem = (
-                "a cell has an unclosed quote, or text after its closing quote. "
-                'End the cell with a quote, and double any quote inside it ("").'
-            )
-        raise TaxopathError(f"{source} line {start}: {problem}") from None
+        if _CUT_SHORT not in str(error):
+            raise TaxopathError(f"{source} line {line}: {_TOO_LONG if 'limit' in str(error) else _BAD_QUOTE}") from None

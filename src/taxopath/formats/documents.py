@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError, counted, listed
@@ -67,7 +69,7 @@ def iter_documents(
     `taxonomy`; unknown labels are refused together, after the last batch.
     """
     wanted = Wanted(_several(fields), model_fields, id_column, hint_column, hints)
-    finder = _Finder(wanted, _several(label_column), labels, _several(keep))
+    finder = _Finder(wanted, taxonomy, _several(label_column), labels, _several(keep))
     resolver = LabelReader(taxonomy, skip_unknown=skip_unknown, recode=recode)
     n_rows, ids = 0, []
     paths = [paths] if isinstance(paths, str | PathLike) else paths
@@ -115,26 +117,35 @@ class _Plan:
         return tuple(name for name in self.names if name not in used)
 
 
+@dataclass(frozen=True)
 class _Finder:
     """Finds a file's header and the columns to take."""
 
-    def __init__(self, wanted: Wanted, label_columns: Sequence[str], labels: bool, keep: Sequence[str]) -> None:
-        self._wanted, self._label_columns, self._labels, self._keep = wanted, label_columns, labels, keep
-        named = [field.rpartition("=")[2] for field in wanted.fields]
-        named += [*(wanted.model_fields or ()), *label_columns, wanted.id_column or "", wanted.hint_column or ""]
-        self._named = set(map(header_key, named)) - {""}
+    wanted: Wanted
+    taxonomy: Taxonomy | None
+    label_columns: Sequence[str]
+    labels: bool
+    keep: Sequence[str]
+
+    @cached_property
+    def named(self) -> set[str]:
+        """The keys of the headers that options and the model name."""
+        wanted = self.wanted
+        names = [field.rpartition("=")[2] for field in wanted.fields]
+        names += [*(wanted.model_fields or ()), *self.label_columns, wanted.id_column or "", wanted.hint_column or ""]
+        return set(map(header_key, names)) - {""}
 
     def score(self, row: Sequence[str]) -> int:
         """How many different known headers a row has."""
         short = {cell for cell in row if len(cell) <= 200}
-        return sum(bool(header_key(c) in self._named or usual_role(c) or is_label_header(c)) for c in short)
+        return sum(bool(header_key(c) in self.named or usual_role(c) or is_label_header(c)) for c in short)
 
     def tables(self, tables: Iterator[Table], path: AnyPath) -> Iterator[Table]:
         """Leave out batches without columns, and give a bare list of titles its header."""
         empty, last_source = True, None
         for table in tables:
             names = table.cells.columns
-            if len(names) == 1 and not self._wanted.fields and not self.score(names):
+            if len(names) == 1 and not self.wanted.fields and not self.score(names):
                 table = self._list_of_titles(table, is_first=table.source != last_source)
             if names:
                 empty, last_source = False, table.source
@@ -143,7 +154,7 @@ class _Finder:
             raise TaxopathError(f"{source_name(path)}: the file is empty. Give one with a header and documents.")
 
     def _list_of_titles(self, table: Table, *, is_first: bool) -> Table:
-        model_fields = self._wanted.model_fields
+        model_fields = self.wanted.model_fields
         name = "title" if model_fields is None or "title" in model_fields else TEXT
         cells, lines = table.cells.to_series().alias(name), table.lines
         if is_first and table.header_line:
@@ -157,14 +168,14 @@ class _Finder:
     def plan(self, table: Table) -> _Plan:
         names = table.cells.columns
         header = Header(names, table.source, certain=not table.header_line or self.score(names) > 0)
-        reserved = [header.named(name, "--label-column") for name in self._label_columns] if self._labels else []
-        found = self._wanted.find(header, reserved)
-        labels = find_label_columns(table, list(found.values()), reserved or None) if self._labels else None
-        keep_all = "all" in self._keep and "all" not in names
-        kept = names if keep_all else list(dict.fromkeys(header.named(name, "--keep") for name in self._keep))
+        reserved = [header.named(name, "--label-column") for name in self.label_columns] if self.labels else []
+        found = self.wanted.find(header, reserved)
+        labels = find_label_columns(table, list(found.values()), reserved, self.taxonomy) if self.labels else None
+        keep_all = "all" in self.keep and "all" not in names
+        kept = names if keep_all else list(dict.fromkeys(header.named(name, "--keep") for name in self.keep))
         plan = _Plan(table.source, names, found, labels, kept)
         unused = [name for name in plan.unused if not is_label_header(name)]
-        self._wanted.check_unused([*found, *self._wanted.declined()], unused, table.cells.get_column, table.source)
+        self.wanted.check_unused([*found, *self.wanted.declined()], unused, table.cells.get_column, table.source)
         return plan
 
 
@@ -193,7 +204,7 @@ def _ids(cells: pl.Series) -> pl.Series:
 
 
 def _warn_of_repeats(ids: pl.DataFrame) -> None:
-    hashes = ids["id"].hash().sort()
+    hashes = np.sort(ids["id"].hash().to_numpy())
     if not (hashes[1:] == hashes[:-1]).any():
         return
     repeats = ids.filter(pl.col("id").is_duplicated() & (pl.col("id") != ""))

@@ -31,13 +31,13 @@ def n_filled(row: Sequence[str]) -> int:
 
 def best_header(rows: Sequence[Sequence[str]], is_header: IsHeader | None) -> tuple[tuple[int, ...], int] | None:
     """The merit and index of the row that `is_header` likes best; of equals, the fullest and then the first."""
-    sizes = [n_filled(row) for row in rows]
-    candidates = [
-        ((int(score), size, len(row)), i)
-        for i, (row, size) in enumerate(zip(rows, sizes, strict=True))
-        if is_header and size and sum(above >= size for above in sizes[:i]) <= _FULL_ROWS_ABOVE
-        if (score := is_header([cell.strip() for cell in row]))
-    ]
+    candidates, fullest = [], [0] * (_FULL_ROWS_ABOVE + 1)
+    for i, row in enumerate(rows):
+        size = n_filled(row)
+        if size > min(fullest):
+            fullest = [*sorted(fullest)[1:], size]
+            if is_header and (score := is_header([cell.strip() for cell in row])):
+                candidates.append(((int(score), size, len(row)), i))
     return max(candidates, key=lambda candidate: candidate[0], default=None)
 
 

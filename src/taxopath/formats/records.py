@@ -5,18 +5,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import chain
-from typing import Any, TextIO
+from typing import Any
 
 import polars as pl
 
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.cells import column_of_values, table_of
 from taxopath.formats.headers import HEADER_ROWS, IsHeader
+from taxopath.formats.sources import whole_text
 from taxopath.formats.table import BATCH_ROWS, Table
 
-MAX_JSON = 1_000_000_000  # characters in a JSON file, or in a line of JSON Lines
 MAX_FIELDS = 16_384
-_BATCH_CHARACTERS = 8_000_000
 _SPACE = re.compile(r"\s*")
 
 
@@ -28,22 +27,19 @@ def _number(text: str) -> float | Decimal:
 _DECODER = json.JSONDecoder(parse_float=_number, strict=False)
 
 
-def read_json_lines(start: str, stream: TextIO, source: str, is_header: IsHeader | None) -> Iterator[Table]:
+def read_json_lines(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:
     """One record on each line."""
-    lines = chain(re.split(r"\r\n?|\n", start.removesuffix("\n").removesuffix("\r")), _lines(stream))
-    batch, size = [], 0
-    for line, text in enumerate(lines, 1):
-        batch += [(line, value) for value in _values(text, source, line)]
-        size += len(text)
-        if size >= _BATCH_CHARACTERS or len(batch) >= BATCH_ROWS:
-            yield from tables_of_records(batch, source, "line")
-            batch, size = [], 0
-    yield from tables_of_records(batch, source, "line")
+    first = 1
+    for block in blocks:
+        lines = block.splitlines()
+        records = ((n, value) for n, text in enumerate(lines, first) for value in _values(text.decode(), source, n))
+        yield from tables_of_records(records, source, "line")
+        first += len(lines)
 
 
-def read_json(start: str, stream: TextIO, source: str, is_header: IsHeader | None) -> Iterator[Table]:
+def read_json(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:
     """A list of records, or an object that holds one, as the pages of an API do; or several of these in a row."""
-    values = _values(start + stream.read(MAX_JSON + 1), source, 1)
+    values = _values(whole_text(blocks, source), source, 1)
     records = chain.from_iterable(_records(value, source, is_header or bool) for value in values)
     return tables_of_records(enumerate(records, 1), source, "record")
 
@@ -78,15 +74,8 @@ def _table(rows: list[Mapping[str, Any]], lines: list[int], source: str, unit: s
     return table_of(columns, pl.Series(lines, dtype=pl.Int64), source, unit)
 
 
-def _lines(stream: TextIO) -> Iterator[str]:
-    while line := stream.readline(MAX_JSON + 1):
-        yield line.rstrip("\r\n")
-
-
 def _values(text: str, source: str, line: int) -> Iterator[Any]:
     """The JSON values in a text that starts on `line`."""
-    if len(text) > MAX_JSON:
-        raise TaxopathError(f"{source}: the JSON is longer than {MAX_JSON:,} characters. Write one record to a line.")
     at = 0
     while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         try:

@@ -4,9 +4,10 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -15,6 +16,8 @@ from taxopath.errors import TaxopathError
 
 AnyPath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
+BLOCK = 4_000_000  # bytes of text in a batch
+MAX_WHOLE = 1_000_000_000  # bytes in a line, or in a file that is read at once
 
 
 def source_name(path: AnyPath) -> str:
@@ -62,6 +65,45 @@ def open_text(path: AnyPath, encoding: str = "utf-8") -> Iterator[TextIO]:
             raise not_text(source_name(path), encoding) from None
         finally:
             stream.detach()  # or it would close standard input
+
+
+@contextmanager
+def open_blocks(path: AnyPath, encoding: str = "utf-8") -> Iterator[Iterator[bytes]]:
+    """Open a text as blocks of whole lines in UTF-8. Whoever parses a block finds out whether it is valid."""
+    with open_text(path, encoding) as stream:
+        if stream.encoding == "utf-8-sig":
+            chunks = iter(lambda: stream.buffer.read(BLOCK), b"")
+        else:
+            chunks = iter(lambda: stream.read(BLOCK).encode(), b"")
+        yield _whole_lines(chunks, source_name(path))
+
+
+def _whole_lines(chunks: Iterator[bytes], source: str) -> Iterator[bytes]:
+    held = [next(chunks, b"").removeprefix(codecs.BOM_UTF8)]
+    for chunk in chunks:
+        if end := re.search(rb"\r?\n|\r(?=.)", chunk):
+            yield b"".join([*held, chunk[: end.end()]])
+            held = [chunk[end.end() :]]
+        else:
+            held.append(chunk)
+            if sum(map(len, held)) > MAX_WHOLE:
+                raise TaxopathError(f"{source}: a line is longer than {MAX_WHOLE:,} bytes. Write one record to a line.")
+    yield b"".join(held)
+
+
+def text_lines(blocks: Iterable[bytes]) -> Iterator[str]:
+    """The lines of blocks, with their line ends."""
+    return (line.decode() for block in blocks for line in block.splitlines(keepends=True))
+
+
+def whole_text(blocks: Iterable[bytes], source: str) -> str:
+    """All of a file whose format cannot be parsed in parts."""
+    data = bytearray()
+    for block in blocks:
+        data += block
+        if len(data) > MAX_WHOLE:
+            raise TaxopathError(f"{source}: the file is larger than {MAX_WHOLE:,} bytes. Split it into several.")
+    return data.decode()
 
 
 def not_text(source: str, encoding: str) -> TaxopathError:

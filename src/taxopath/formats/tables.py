@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -11,8 +12,8 @@ from taxopath.formats.bibliographies import read_bibtex, read_ris
 from taxopath.formats.delimited import read_delimited
 from taxopath.formats.headers import IsHeader, is_unnamed
 from taxopath.formats.parquet import read_parquet
-from taxopath.formats.records import MAX_JSON, read_json, read_json_lines
-from taxopath.formats.sources import AnyPath, extension, not_text, open_bytes, open_text, source_name
+from taxopath.formats.records import read_json, read_json_lines
+from taxopath.formats.sources import AnyPath, extension, not_text, open_blocks, open_bytes, open_text, source_name
 from taxopath.formats.table import Table
 
 __all__ = ["iter_tables", "open_text"]
@@ -36,7 +37,7 @@ _BEGINNINGS = {
     r"FN .*\nVR |(.*\n){0,20}TY  - ": read_ris,
     r"(.*\n){0,20}@\w+\s*\{": read_bibtex,
 }
-_START = 200_000  # characters, enough to find the header in
+_START = 200_000  # bytes
 
 
 def iter_tables(
@@ -68,14 +69,15 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
     elif kind in (".parquet", ".pq"):
         yield from read_parquet(path)
     elif kind in ("", ".txt", *_TEXT_READERS):
-        with open_text(path, encoding) as stream:
-            start = (stream.read(_START) + stream.readline(MAX_JSON)).removeprefix("\ufeff")
+        with open_blocks(path, encoding) as blocks:
+            first = next(blocks)
+            start = first[:_START].decode(errors="ignore")
             if "\0" in start[:100]:
                 raise not_text(source, encoding)
             reader = _TEXT_READERS.get(kind) or next(
                 (reader for pattern, reader in _BEGINNINGS.items() if re.match(pattern, start)), read_delimited
             )
-            yield from reader(start, stream, source, is_header)
+            yield from reader(chain([first], blocks), source, is_header)
     else:
         with open_bytes(path):  # a missing file is the first thing to say
             raise TaxopathError(
