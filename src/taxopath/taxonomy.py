@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from taxopath.errors import TaxopathError, listed
+
+if TYPE_CHECKING:
+    from taxopath.formats.lookup import Lookup
 
 MAX_NODES = 1_000_000
 MAX_DEPTH = 100
@@ -126,6 +130,13 @@ class Taxonomy:
     @property
     def depth(self) -> int:
         return int(self.levels.max())
+
+    @cached_property
+    def lookup(self) -> "Lookup":
+        """Finds nodes by name, path or another spelling of the code."""
+        from taxopath.formats.lookup import Lookup
+
+        return Lookup(self)
 
     def children(self, code: str | None = None) -> tuple[str, ...]:
         """The codes directly below `code`, or the top ones."""

@@ -1,0 +1,189 @@
+"""Decide which of a file's columns hold the labels."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from taxopath.errors import TaxopathError, listed
+from taxopath.formats.columns import is_answer_header, quoted
+from taxopath.formats.headers import header_key, is_unnamed
+from taxopath.formats.levels import Level, named_levels, numbered_levels
+from taxopath.formats.table import Table
+from taxopath.taxonomy import Taxonomy
+
+log = logging.getLogger(__name__)
+
+YES = ("1", "1.0", "1.00", "1,0", "true", "yes", "y", "x", "✓", "✔", "√", "是")
+NO = ("0", "0.0", "0.00", "0,0", "false", "no", "n", "否", "")
+
+
+def _keys(headers: str) -> frozenset[str]:
+    return frozenset(map(header_key, headers.split(", ")))
+
+
+# Headers that can only mean the label. Beside one of these, the loose ones are not considered.
+_CLEAR = _keys(
+    "label, labels, Label Code, Label Codes, Label Path, True Label, Gold Label, 标签, 申请代码, 学科代码, 学科分类代码"
+)
+_USUAL = _keys(
+    "category, categories, Category Code, Category Path, class, classes, Class Code, classification, classifications, "
+    "Classification Code, Classification Codes, Subject Code, Subject Codes, Discipline Code, Application Code, "
+    "FoR, FoR Code, FoR Codes, Field of Research, Fields of Research, JEL, JEL Code, JEL Codes, MSC, MSC Code, "
+    "MSC Codes, ASJC, ASJC Code, ASJC Codes, ERC Panel, NIH Spending Categorization, NIH_SPENDING_CATS, "
+    "类别, 分类, 类目, 分类号, 分类代码, 类别代码, 中图分类号, 学科分类"
+)
+_LOOSE = _keys(
+    "code, codes, subject, subjects, Subject Area, Subject Areas, topic, topics, discipline, disciplines, area, areas, "
+    "Research Area, Research Areas, panel, theme, themes, program, programme, Program(s), WoS Categories, WC, "
+    "Web of Science Categories, Label Name, Label Names, Category Name, Class Name, "
+    "学科, 学科名称, 所属学科, 领域, 代码"
+)
+_ANY = _CLEAR | _USUAL | _LOOSE
+_COUNTED_STEMS = _ANY | {"cat"}
+# Yes-or-no facts about a document, which say nothing of its subject.
+_FLAG_HEADER = re.compile(
+    r"(is|has|was)[ _-].*|是否.*|.*[ _-]flag|.*\?|flag|fold|split|test|train|valid|active|new|renewal|resubmi\w+|"
+    r"(fund|award|grant|accept|approv|reject|review|select|check|includ|exclud|publish)ed|eligible|open[ _-]?access",
+    re.IGNORECASE,
+)
+
+
+class LabelColumns(NamedTuple):
+    """Where the labels are.
+
+    The kinds: `one` column; one for each of the `levels`; 0/1 `flags`, one for each label; or `several` columns whose
+    headers leave open whether they are levels or further labels.
+    """
+
+    names: tuple[str, ...]
+    kind: Literal["one", "levels", "flags", "several"] = "one"
+
+
+def is_label_header(name: str) -> bool:
+    return header_key(name) in _ANY or bool(numbered_levels([name]) or _counted(name))
+
+
+def find_label_columns(
+    table: Table,
+    taken: Collection[str],
+    label_column: str | Sequence[str] | None,
+    taxonomy: Taxonomy | None = None,
+) -> LabelColumns | None:
+    """The columns named in `label_column`, or else those with a usual header that are not `taken`.
+
+    A `taxonomy` tells the 0/1 columns of labels from other 0/1 columns.
+    """
+    if label_column:
+        return _asked(table, [label_column] if isinstance(label_column, str) else label_column)
+    free = [name for name in table.cells.columns if name not in taken and not is_answer_header(name)]
+    choices = _choices(free)
+    if len(choices) > 1:
+        options = listed(" + ".join(f'"{name}"' for name in choice.names) for choice in choices)
+        example = " ".join(f'--label-column "{name}"' for name in choices[0].names)
+        raise TaxopathError(f"{table.source}: {options} could each be the label. Choose one, as in {example}.")
+    return choices[0] if choices else _flags(table, free, taxonomy)
+
+
+def flag_text(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase()
+
+
+def _asked(table: Table, asked: Sequence[str]) -> LabelColumns:
+    headers = table.cells.columns
+    by_key = {header_key(name): name for name in reversed(headers)}
+    names = tuple(dict.fromkeys(name if name in headers else by_key.get(header_key(name), name) for name in asked))
+    if missing := [name for name in names if name not in headers]:
+        raise TaxopathError(
+            f"{table.source}: there is no column {quoted(missing)}. Give --label-column one of {quoted(headers)}."
+        )
+    if len(names) == 1:
+        return LabelColumns(names)
+    for levels in (numbered_levels(names), named_levels(names)):
+        if len(levels) == len(names):
+            return _of_levels(levels)
+    flags = all(_holds_flags(table.cells[name]) is not False for name in names)
+    return LabelColumns(names, "flags" if flags else "several")
+
+
+def _choices(free: Sequence[str]) -> list[LabelColumns]:
+    """Every reading of the headers that deserves to be considered."""
+    clear = any(header_key(name) in _CLEAR for name in free)
+    levels = numbered_levels(free) or named_levels(free)
+    in_levels = {name for level in levels for name in level}
+    if clear and not numbered_levels(free) and not any(header_key(name) in _CLEAR for name in in_levels if name):
+        levels = []  # `Division` and `Group` may as well be an organisation's
+    choices = [_of_levels(levels)] if levels else []
+
+    groups: dict[str, list[tuple[int, str]]] = {}
+    for name in free:
+        if name not in in_levels and (counted := _counted(name)):
+            groups.setdefault(counted[0], []).append((counted[1], name))
+    clear = clear or not _CLEAR.isdisjoint(groups)
+    for stem, members in groups.items():
+        if stem in _LOOSE and (clear or levels):
+            continue
+        names = tuple(name for _, name in sorted(members))
+        if len(dict(members)) < len(members):  # one header twice
+            choices += [LabelColumns((name,)) for name in names]
+        else:
+            choices.append(LabelColumns(names, "several" if len(names) > 1 else "one"))
+    return choices
+
+
+def _counted(header: str) -> tuple[str, int] | None:
+    """The stem and place of a label header: `label`, `Label 2` and `Secondary label` give 0, 2 and 2."""
+    key = header_key(header)
+    if key in _ANY:
+        return key, 0
+    if key[:-1] in _COUNTED_STEMS and key[-1] in "123456789":
+        return key[:-1], int(key[-1])
+    for prefix, place in (("primary", 1), ("main", 1), ("第一", 1), ("secondary", 2), ("第二", 2)):
+        if key.startswith(prefix) and key.removeprefix(prefix) in _ANY:
+            return key.removeprefix(prefix), place
+    return None
+
+
+def _of_levels(levels: Sequence[Level]) -> LabelColumns:
+    names = tuple(name for level in levels if (name := level.code or level.name))
+    return LabelColumns(names, "levels" if len(names) > 1 else "one")
+
+
+def _holds_flags(cells: pl.Series) -> bool | None:
+    """Whether most filled cells say yes or no; None if all are empty. The reader refuses the others by line."""
+    filled = flag_text(cells.filter(cells != "").head(1000))
+    return None if filled.is_empty() else bool(filled.is_in(YES + NO).sum() * 2 > len(filled))
+
+
+def _flags(table: Table, free: Sequence[str], taxonomy: Taxonomy | None) -> LabelColumns | None:
+    """A pivot table: the 0/1 columns that name nodes or, with no taxonomy, a block of them that labels most rows."""
+    holds = {name: _holds_flags(table.cells[name]) for name in free if not is_unnamed(name)}
+    flags = [name for name in holds if holds[name]]
+    if taxonomy is not None:
+        names = [name for name in holds if holds[name] is not False and taxonomy.lookup.find(name)]
+        if len(names) < 2 or not flags:
+            return None
+        if others := [name for name in flags if name not in names and not _FLAG_HEADER.fullmatch(name)]:
+            log.warning("%s: the 0/1 columns %s name no node, and are not read.", table.source, quoted(others))
+        return LabelColumns(tuple(names), "flags")
+
+    if any((table.cells[name] == "").any() for name in flags):  # where a blank means no, a label may be all blank
+        flags = [name for name in holds if holds[name] is not False]
+    runs = groupby(table.cells.columns, lambda name: name in flags and not _FLAG_HEADER.fullmatch(name))
+    names = max((list(run) for is_flag, run in runs if is_flag), key=len, default=[])
+    if len(names) < 2:
+        return None
+    marks = pl.DataFrame([flag_text(table.cells[name]).is_in(YES) for name in names])
+    per_row = marks.sum_horizontal()
+    if (per_row > 0).sum() < (0.75 if len(names) > 2 else 1) * len(per_row):
+        return None
+    for name in (names[0], names[-1]):
+        if marks[name].any() and len(per_row) >= 10 and (per_row - marks[name] == 1).all():
+            raise TaxopathError(
+                f'{table.source}: every row has one label without the 0/1 column "{name}", so that may not be a '
+                "label. Give --taxonomy, or --label-column for each column of labels."
+            )
+    return LabelColumns(tuple(names), "flags")
