@@ -123,7 +123,7 @@ def _likeliest(separators: str, lines: list[str]) -> str:
 
 def _uses_quotes(lines: list[str], separator: str) -> bool:
     """Tab-separated files and plain lists may treat the quote as any other character, as Web of Science does."""
-    if separator not in ("\t", _ONE_COLUMN):
+    if separator not in ("\t", _ONE_COLUMN) or (separator == "\t" and '"' in lines[0]):
         return True
     if {"PT", "TI"} <= set(lines[0].split()):
         return False
@@ -131,48 +131,52 @@ def _uses_quotes(lines: list[str], separator: str) -> bool:
         return True
     reader = _Dialect(separator).reader(lines)
     try:
-        for _ in reader:
-            pass
+        n_rows = sum(1 for _ in reader)
     except csv.Error as error:
         # A sample may end inside a cell.
-        return _CUT_SHORT in str(error) and len(lines) > HEADER_ROWS
-    return True
+        return _CUT_SHORT in str(error) and len(lines) > HEADER_ROWS and separator != "\t"
+    # With the same number of tabs on every line, no cell spans lines.
+    return n_rows == len(lines) or separator != "\t"
 
 
 def _parse_regular(block: bytes, dialect: _Dialect, names: Sequence[str], line: int) -> _Parsed | None:
     """Parse a block that starts on `line`, or return None if `csv` has to judge it."""
-    if dialect.padded or not dialect.separator.isascii() or not names or len(block) > MAX_FIELD:
+    if dialect.padded or not dialect.separator.isascii() or not names or not 0 < len(block) <= MAX_FIELD:
         return None
-    # A header of our own fixes the width.
-    header = dialect.separator.join(map(str, range(len(names)))).encode()
-    data = b"".join([header, b"\n", block, b"" if block.endswith(b"\n") else b"\n"])
-    octets = np.frombuffer(data, np.uint8)
-    if b"\r" in block and (block.endswith(b"\r") or (octets[np.flatnonzero(octets == _CR) + 1] != _LF).any()):
+    whole = block if block.endswith((b"\n", b"\r")) else block + b"\n"
+    octets = np.frombuffer(whole, np.uint8)
+
+    def places(octet: int) -> np.ndarray:
+        return np.flatnonzero(octets == octet) if octet in whole else np.empty(0, np.int64)
+
+    if whole.endswith(b"\r") or (octets[places(_CR) + 1] != _LF).any():
         return None
-    line_ends = np.flatnonzero(octets == _LF)
-    row_ends = np.arange(len(line_ends))  # which of the line ends close a row
-    if dialect.quotes and b'"' in block:
-        quotes = np.flatnonzero(octets == _QUOTE)
-        outside = np.concatenate([octets[quotes[::2] - 1], octets[quotes[1::2] + 1]])
-        if not np.isin(outside, [ord(dialect.separator), _QUOTE, _LF, _CR]).all():
+    quotes = places(_QUOTE) if dialect.quotes else np.empty(0, np.int64)
+    outside = np.concatenate([octets[quotes[::2] - 1], octets[quotes[1::2] + 1]])
+    if not np.isin(outside, [ord(dialect.separator), _QUOTE, _LF, _CR]).all():
+        return None
+    # The lines that close a row, from 1, and the end of the last of them.
+    closing, end = np.arange(1, np.count_nonzero(octets == _LF) + 1), len(whole)
+    if len(quotes):
+        line_ends = places(_LF)
+        closing = closing[np.searchsorted(quotes, line_ends) % 2 == 0]
+        if not len(closing):
             return None
-        row_ends = np.flatnonzero(np.searchsorted(quotes, line_ends) % 2 == 0)
-    end = line_ends[row_ends[-1]] + 1
+        end = line_ends[closing[-1] - 1] + 1
     try:
         cells = pl.read_csv(
-            data[:end],
+            whole[:end],
+            has_header=False,
+            schema=dict.fromkeys(names, pl.String),
             separator=dialect.separator,
             quote_char='"' if dialect.quotes else None,
-            infer_schema=False,
             empty_string_is_null=False,
-            truncate_ragged_lines=False,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):
         return None
-    if not block or len(cells) != len(row_ends) - 1:
+    if len(cells) != len(closing):
         return None
-    cells.columns = list(names)
-    return _Parsed(cells, pl.Series(line + row_ends[:-1]), line + int(row_ends[-1]), data[end:])
+    return _Parsed(cells, pl.Series(line + np.append(0, closing[:-1])), line + int(closing[-1]), block[end:])
 
 
 def _parse(block: bytes, dialect: _Dialect, names: Sequence[str], first: int, source: str) -> _Parsed:

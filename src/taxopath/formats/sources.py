@@ -79,11 +79,11 @@ def open_blocks(path: AnyPath, encoding: str = "utf-8") -> Iterator[Iterator[byt
 
 
 def _whole_lines(chunks: Iterator[bytes], source: str) -> Iterator[bytes]:
-    held = [next(chunks, b"").removeprefix(codecs.BOM_UTF8)]
+    held: list[bytes | memoryview] = [next(chunks, b"").removeprefix(codecs.BOM_UTF8)]
     for chunk in chunks:
         if end := re.search(rb"\r?\n|\r(?=.)", chunk):
-            yield b"".join([*held, chunk[: end.end()]])
-            held = [chunk[end.end() :]]
+            yield b"".join([*held, memoryview(chunk)[: end.end()]])
+            held = [memoryview(chunk)[end.end() :]]
         else:
             held.append(chunk)
             if sum(map(len, held)) > MAX_WHOLE:

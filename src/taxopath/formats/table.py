@@ -48,6 +48,8 @@ class Table:
         """Drop the rows that hold nothing but white space."""
         empty = None
         for column in self.cells:
+            if "!" <= str(column.min()) <= str(column.max()) < "\x7f":  # as with most ids; quicker than a pattern
+                return self
             blank = ~column.str.contains(r"\S")
             empty = blank if empty is None else empty & blank
             if not empty.any():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
 
@@ -13,7 +14,16 @@ from taxopath.formats.delimited import read_delimited
 from taxopath.formats.headers import IsHeader, is_unnamed
 from taxopath.formats.parquet import read_parquet
 from taxopath.formats.records import read_json, read_json_lines
-from taxopath.formats.sources import AnyPath, extension, not_text, open_blocks, open_bytes, open_text, source_name
+from taxopath.formats.sources import (
+    STANDARD_INPUT,
+    AnyPath,
+    extension,
+    not_text,
+    open_blocks,
+    open_bytes,
+    open_text,
+    source_name,
+)
 from taxopath.formats.table import Table
 
 __all__ = ["iter_tables", "open_text"]
@@ -60,6 +70,15 @@ def iter_tables(
         yield table
 
 
+def _ahead(tables: Iterator[Table]) -> Iterator[Table]:
+    """Parse the next batch while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = pool.submit(next, tables, None)
+            yield table
+
+
 def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader | None) -> Iterator[Table]:
     source, kind = source_name(path), extension(path)
     if kind in (".xlsx", ".xlsm"):
@@ -67,7 +86,7 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
 
         yield from read_workbook(path, sheet, is_header)
     elif kind in (".parquet", ".pq"):
-        yield from read_parquet(path)
+        yield from _ahead(read_parquet(path))
     elif kind in ("", ".txt", *_TEXT_READERS):
         with open_blocks(path, encoding) as blocks:
             first = next(blocks)
@@ -77,7 +96,9 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
             reader = _TEXT_READERS.get(kind) or next(
                 (reader for pattern, reader in _BEGINNINGS.items() if re.match(pattern, start)), read_delimited
             )
-            yield from reader(chain([first], blocks), source, is_header)
+            tables = reader(chain([first], blocks), source, is_header)
+            # A thread that waits on standard input could not be interrupted.
+            yield from _ahead(tables) if reader is read_delimited and path != STANDARD_INPUT else tables
     else:
         with open_bytes(path):  # a missing file is the first thing to say
             raise TaxopathError(
