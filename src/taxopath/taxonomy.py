@@ -57,6 +57,10 @@ class NodeSets(NamedTuple):
         shifts = self.starts[rows] - (np.cumsum(sizes) - sizes)
         return NodeSets.of(sizes, self.ids[np.repeat(shifts, sizes) + np.arange(sizes.sum())])
 
+    def transposed(self, n_ids: int) -> "NodeSets":
+        """For each id, the rows that hold it, in order."""
+        return NodeSets.of(np.bincount(self.ids, minlength=n_ids), self.rows[np.argsort(self.ids, kind="stable")])
+
 
 class Taxonomy:
     """A code list: flat, a tree of any depth, or a DAG.
