@@ -171,6 +171,8 @@ def test_one_warning_names_the_repeated_ids(caplog):
             {"title": "ＴＩＴＬＥ*", "research_field": "研究方向", "abstract": "Abstract (200 words)"},
         ),
         ("title,text,a,b,c", {"title": "title", "abstract": "text"}),
+        ("id,title,predicted,ID,Title", {"id": "id", "title": "title"}),
+        ("id,title,AB,DE,UT", {"id": "id", "title": "title"}),
         ("Text,a,b,c,d", {"text": "Text"}),
     ],
 )

@@ -70,6 +70,15 @@ def test_a_cell_merged_down_fills_its_rows(save):
     assert next(iter_tables(path)).cells.rows() == [("a", "P"), ("b", "P"), ("c", "")]
 
 
+def test_a_header_two_rows_tall(save):
+    def merge(book):
+        book["s"].merge_cells("A1:A2")
+        book["s"].merge_cells("B1:C1")
+
+    [table] = iter_tables(save(merge, s=[["title", "Subject"], [None, "Level 1", "Level 2"], ["a", "P", "P01"]]))
+    assert (table.cells.to_dicts(), table.lines.to_list()) == ([{"title": "a", "Level 1": "P", "Level 2": "P01"}], [3])
+
+
 def test_several_filled_sheets_need_a_choice(save):
     def hide(book):
         book["Lists"].sheet_state = "hidden"

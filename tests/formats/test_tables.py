@@ -59,6 +59,7 @@ def write(tmp_path):
         ("a.txt", "\n".join(map(json.dumps, CLEAN)), [1, 2]),
         ("a.json", "\n".join(map(json.dumps, CLEAN)), [1, 2]),
         ("a.json", json.dumps(CLEAN, indent=2), [1, 2]),
+        ("a.jsonl", json.dumps(CLEAN, indent=2), [1, 2]),
         ("a.json", json.dumps({"meta": {"count": 2}, "results": CLEAN, "group_by": [{"key": 1}]}), [1, 2]),
         ("a.json", json.dumps({"title": "Call 7", "response": {"award": CLEAN}}), [1, 2]),
         ("a.json", json.dumps({"id": ["01", "02"], "title": ["Bells, wet", "激光"]}), [1, 2]),

@@ -8,6 +8,7 @@ from typing import Any
 
 from taxopath.errors import TaxopathError
 from taxopath.formats.cells import LIST_SEPARATOR
+from taxopath.formats.delimited import MAX_FIELD
 from taxopath.formats.headers import IsHeader
 from taxopath.formats.records import tables_of_records
 from taxopath.formats.sources import text_lines, whole_text
@@ -89,7 +90,7 @@ def read_bibtex(blocks: Iterator[bytes], source: str, is_header: IsHeader | None
     # Its warnings quote the file, and each is followed by a refusal here.
     logging.getLogger("bibtexparser.splitter").disabled = True
     library = parse_string(re.sub(r"\r\n?", "\n", whole_text(blocks, source)), parse_stack=[])
-    strings = {string.key.lower(): string.value for string in library.strings}
+    strings: dict[str, str] = {}
     plain = _latex_decoder()
 
     def records() -> Iterator[tuple[int, dict[str, str]]]:
@@ -99,6 +100,8 @@ def read_bibtex(blocks: Iterator[bytes], source: str, is_header: IsHeader | None
             while isinstance(block, model.ParsingFailedBlock):  # repeated keys and fields are no reason to refuse
                 if (block := block.ignore_error_block) is None:  # type: ignore[assignment]
                     raise broken
+            if isinstance(block, model.String):
+                strings[block.key.lower()] = _bibtex_value(block.value, strings) or ""
             if not isinstance(block, model.Entry):
                 continue
             record: dict[str, str] = {}
@@ -128,15 +131,8 @@ def _bibtex_value(raw: str, strings: dict[str, str]) -> str | None:
             start = mark.end()
         if mark[0] in '}"' and not depth and not quoted and raw[mark.end() :].lstrip()[:1] not in ("", "#"):
             return None
-    others = {name: value for name, value in strings.items() if name not in map(str.lower, pieces)}
-    return "".join(
-        piece[1:-1]
-        if piece.startswith(("{", '"'))
-        else _bibtex_value(strings[piece.lower()], others) or ""
-        if piece.lower() in strings
-        else piece
-        for piece in pieces
-    )
+    texts = [piece[1:-1] if piece.startswith(("{", '"')) else strings.get(piece.lower(), piece) for piece in pieces]
+    return "".join(texts) if sum(map(len, texts)) <= MAX_FIELD else None
 
 
 def _latex_decoder() -> Callable[[str], str]:

@@ -126,9 +126,8 @@ def json_text(value: Any) -> str:
 def _abstract(index: Any) -> str:
     if not isinstance(index, Mapping):
         return value_text(index)
-    words = [
-        (at, word) for word, places in index.items() if isinstance(places, list) for at in places if type(at) is int
-    ]
+    places = ((value_text(at), word) for word, all_at in index.items() if isinstance(all_at, list) for at in all_at)
+    words = [(int(at), word) for at, word in places if at.isdecimal()]
     return " ".join(word for _, word in sorted(words))
 
 

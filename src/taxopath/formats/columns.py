@@ -111,9 +111,14 @@ class Header:
 
     def usual(self, role: str, taken: Collection[str]) -> str | None:
         ranks = {n: found[1] for n in self.names if (found := usual_role(n)) and found[0] == role and n not in taken}
-        if role == "id" and {"PT", "TI"} <= set(self.names):
-            ranks.pop("ID", None)  # Web of Science's index terms
+        if any(len(name) == 2 for name in ranks):
+            # Two-letter tags count only in a Web of Science file, and there ID means index terms.
+            keys = set(map(header_key, self.names))
+            is_wos = "ti" in keys and not keys.isdisjoint(("pt", "au", "ab", "ut"))
+            ranks = {n: rank for n, rank in ranks.items() if len(n) != 2 or (header_key(n) == "id") != is_wos}
         best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
+        if role in best and "predicted" in self.names:
+            return role  # a table of answers, in which a kept column repeats it
         if len(best) > 1:
             option = _OPTIONS.get(role, f"--field {role}=")
             raise TaxopathError(
@@ -128,7 +133,10 @@ def quoted(names: Collection[str]) -> str:
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the user and the model ask of a file. `fields` holds `COLUMN` or `NAME=COLUMN`."""
+    """What the user and the model ask of a file.
+
+    `fields` holds `COLUMN`, `NAME=COLUMN`, or `NAME=` for a field of the model that the file is known to lack.
+    """
 
     fields: Sequence[str] = ()
     model_fields: Sequence[str] | None = None
@@ -150,7 +158,11 @@ class Wanted:
         else:
             roles = [] if self.fields else list(TEXT_FIELDS)
         for role in [*roles, "id", *(["hint"] if self.hints else [])]:
-            if role not in found and (column := header.usual(role, [*reserved, *found.values()])):
+            if (
+                role not in found
+                and f"{role}=" not in self.fields
+                and (column := header.usual(role, [*reserved, *found.values()]))
+            ):
                 found[role] = column
         if not self.hints:
             found.pop("hint", None)
@@ -158,7 +170,7 @@ class Wanted:
         # A column called `text` is the abstract beside other fields, and else the whole document.
         has_text = any(role not in ("id", "hint") and role in (self.model_fields or found) for role in found)
         role = "abstract" if has_text else TEXT
-        open_role = role not in found and ("abstract" in roles or not has_text)
+        open_role = role not in found and f"{role}=" not in self.fields and ("abstract" in roles or not has_text)
         if open_role and (column := header.usual(TEXT, [*reserved, *found.values()])):
             found[role], has_text = column, True
         if not has_text:
@@ -170,19 +182,16 @@ class Wanted:
         self, found: Collection[str], unused: Collection[str], cells: Callable[[str], pl.Series], source: str
     ) -> None:
         """Refuse a file that lacks one of the model's fields but has prose under another header."""
-        absent = [field for field in self.model_fields or () if field not in found]
+        absent = [field for field in self.model_fields or () if field not in found and f"{field}=" not in self.fields]
         for name in unused if absent and TEXT not in found else ():
-            if usual_role(name) or is_answer_header(name) or not _is_prose(cells(name)):
+            role, _ = usual_role(name) or ("", 0)
+            if role in (*found, "keywords", "title") or is_answer_header(name) or not _is_prose(cells(name)):
                 continue
             field = "abstract" if "abstract" in absent else absent[0]
             raise TaxopathError(
                 f'{source}: the model reads "{field}", which is not here, and the column {quoted([name])} of long text '
                 f'is unused. Add --field "{field}={name}" to read it, or --field "{field}=" to go without.'
             )
-
-    def declined(self) -> list[str]:
-        """The fields that `NAME=` says the file does not have."""
-        return [field[:-1] for field in self.fields if field.endswith("=")]
 
     def _mapped(self, header: Header) -> dict[str, str]:
         found: dict[str, str] = {}

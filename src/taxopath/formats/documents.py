@@ -175,7 +175,7 @@ class _Finder:
         kept = names if keep_all else list(dict.fromkeys(header.named(name, "--keep") for name in self.keep))
         plan = _Plan(table.source, names, found, labels, kept)
         unused = [name for name in plan.unused if not is_label_header(name)]
-        self.wanted.check_unused([*found, *self.wanted.declined()], unused, table.cells.get_column, table.source)
+        self.wanted.check_unused(found, unused, table.cells.get_column, table.source)
         return plan
 
 

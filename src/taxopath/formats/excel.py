@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_UNPACKED = 2_000_000_000  # bytes
 MAX_CELLS = 50_000_000  # from A1 to the last filled row and column
+Merge = tuple[tuple[int, int], tuple[int, int]]  # the first and the last (row, column)
 
 
 def read_workbook(path: AnyPath, sheet: str | None, is_header: IsHeader | None) -> Iterator[Table]:
@@ -92,12 +93,12 @@ def _table(book: CalamineWorkbook, styles: Styles, name: str, source: str, is_he
     sample = [[value_text(value) for value in row] for _, row in first]
     best = headers.best_header(sample, is_header)
     index = best[1] if best else headers.plausible_header(sample)
-    header, top = sample[index], first[index][0]
-    headers.warn_of_rows_above(sample, index, f"{source} row {top + 1}")
+    merges = sheet.merged_cell_ranges
+    headers.warn_of_rows_above(sample, index, f"{source} row {first[index][0] + 1}")
+    header, top = _header(rows, first[index][0], merges)
 
-    # A cell merged down stands for each of its rows; a header merged down only makes the header taller.
     filled = pl.Series([any(value is not None for value in row) for row in rows[top + 1 :]], dtype=pl.Boolean)
-    for (row, column), (last, _) in sheet.merged_cell_ranges:
+    for (row, column), (last, _) in merges:  # a cell merged down stands for each of its rows
         if top < row < len(rows) and column < len(header):
             for below in rows[row + 1 : last + 1]:
                 below[column] = rows[row][column]
@@ -108,6 +109,17 @@ def _table(book: CalamineWorkbook, styles: Styles, name: str, source: str, is_he
         columns[title] = _column([row[i] for row in rows[top + 1 :]], formats)
     table = table_of(columns, pl.int_range(top + 2, len(rows) + 1, eager=True), source, "row", top + 1)
     return headers.without_repeated_header(table.take(filled), header)
+
+
+def _header(rows: list[list[Any]], top: int, merges: Sequence[Merge]) -> tuple[list[str], int]:
+    """The header found in row `top`, and its last row. It may be two rows tall, with groups above their columns."""
+    upper = next((row for (row, _), (last, _) in merges if row <= top <= last == row + 1 < len(rows)), None)
+    if upper is not None:
+        groups = {column for (row, column), (_, last) in merges if row == upper and last > column}
+        pairs = list(zip(rows[upper], rows[upper + 1], strict=True))
+        if all(None in pair or i in groups for i, pair in enumerate(pairs)):
+            return [value_text(below) or value_text(above) for above, below in pairs], upper + 1
+    return [value_text(value) for value in rows[top]], top
 
 
 def _column(values: list[Any], formats: dict[int, str]) -> Column:

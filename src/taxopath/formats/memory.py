@@ -28,7 +28,7 @@ def as_documents(
         if names is not None:
             found = wanted.find(Header(names, _SOURCE))
             unused = [name for name in names if name not in found.values()]
-            wanted.check_unused([*found, *wanted.declined()], unused, cells, _SOURCE)
+            wanted.check_unused(found, unused, cells, _SOURCE)
         columns = {role: cells(name) for role, name in found.items()}
     except UnicodeEncodeError:
         raise TaxopathError(f"{_SOURCE}: a text holds a lone surrogate. Decode it with the right encoding.") from None

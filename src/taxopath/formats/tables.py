@@ -1,7 +1,7 @@
 """Read any table or list of records as batches of text cells."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
@@ -70,6 +70,13 @@ def iter_tables(
         yield table
 
 
+def _text_reader(kind: str, start: str) -> Callable[[Iterator[bytes], str, IsHeader | None], Iterator[Table]]:
+    reader = _TEXT_READERS.get(kind) or next(
+        (reader for pattern, reader in _BEGINNINGS.items() if re.match(pattern, start)), read_delimited
+    )
+    return read_json if reader is read_json_lines and re.match(r"\s*\[", start) else reader
+
+
 def _ahead(tables: Iterator[Table]) -> Iterator[Table]:
     """Parse the next batch while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
@@ -91,11 +98,9 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
         with open_blocks(path, encoding) as blocks:
             first = next(blocks)
             start = first[:_START].decode(errors="ignore")
-            if "\0" in start[:100]:
+            if start[:20].count("\0") > 2:  # UTF-16 can be valid UTF-8
                 raise not_text(source, encoding)
-            reader = _TEXT_READERS.get(kind) or next(
-                (reader for pattern, reader in _BEGINNINGS.items() if re.match(pattern, start)), read_delimited
-            )
+            reader = _text_reader(kind, start)
             tables = reader(chain([first], blocks), source, is_header)
             # A thread that waits on standard input could not be interrupted.
             yield from _ahead(tables) if reader is read_delimited and path != STANDARD_INPUT else tables

@@ -1,10 +1,11 @@
 """Write tables of answers, whole or not at all."""
 
+import codecs
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -56,9 +57,8 @@ def write_answers(
     if path is None or path == "-":
         with TemporaryDirectory(prefix="taxopath-") as folder:
             spool = _Spool(batches, Path(folder))
-            sys.stdout.flush()
-            _write_delimited(spool, sys.stdout.buffer, separator=",", for_excel=False)
-            sys.stdout.buffer.flush()
+            for text in _delimited(spool, ","):
+                _print(text)
         return spool.n_rows
 
     name, kind = source_name(path), Path(path).suffix.lower()
@@ -100,10 +100,9 @@ class _Spool:
         self._parts: list[Path] = []
         self._last: pl.DataFrame | None = None
         schemas = []
-        paths = (folder / f"{number}.arrow" for number in count())
         for batch in batches:
             if self._last is not None:
-                self._parts.append(next(paths))
+                self._parts.append(folder / f"{len(self._parts)}.arrow")
                 with self._parts[-1].open("wb") as file:
                     self._last.write_ipc(file)
             self._last = batch
@@ -118,16 +117,26 @@ class _Spool:
             yield harmonised(self._last, self.schema)
 
 
-def _write_delimited(spool: _Spool, file: IO[bytes], *, separator: str, for_excel: bool = True) -> None:
-    """Excel needs the byte order mark to take a file as UTF-8; in a pipe it would spoil the first header."""
-    write = partial(pl.DataFrame.write_csv, separator=separator, include_header=False)
-    if for_excel:
-        file.write("\ufeff".encode())
-    if spool.schema:
-        file.write(write(_inert(pl.Series(spool.schema.names())).to_frame().transpose()).encode())
-    for batch in spool:
-        cells = [_inert(series_text(c)) if not c.dtype.is_numeric() else _digits(c) for c in batch]
-        file.write(write(pl.DataFrame(cells)).encode())
+def _print(text: str) -> None:
+    """As UTF-8 whatever the locale, unless standard output is no file at all, as in a notebook."""
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
+    else:
+        sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def _write_delimited(spool: _Spool, file: IO[bytes], *, separator: str) -> None:
+    file.write(codecs.BOM_UTF8)  # without it, Excel assumes the locale's encoding
+    file.writelines(text.encode() for text in _delimited(spool, separator))
+
+
+def _delimited(spool: _Spool, separator: str) -> Iterator[str]:
+    header = [pl.DataFrame({name: [name] for name in spool.schema})] if spool.schema else []
+    for batch in chain(header, spool):
+        cells = [_digits(column) if column.dtype.is_numeric() else _inert(series_text(column)) for column in batch]
+        yield pl.DataFrame(cells).write_csv(separator=separator, include_header=False)
 
 
 def _digits(numbers: pl.Series) -> pl.Series:
