@@ -7,6 +7,10 @@ class TaxopathError(ValueError):
     """Bad input. The message says where, what and what to do, and never quotes a document's text."""
 
 
+class NotFittedError(TaxopathError, AttributeError):
+    """A `Classifier` was used before it was trained. Its bases are those of scikit-learn's error of this name."""
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Join items as `a, b and c`, counting those past `most`."""
     words = [str(item) for item in items]

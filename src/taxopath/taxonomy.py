@@ -43,6 +43,10 @@ class NodeSets(NamedTuple):
     def of(cls, sizes: np.ndarray | Sequence[int], ids: np.ndarray | Sequence[int]) -> "NodeSets":
         return cls(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64), np.array(ids, np.int32))
 
+    @classmethod
+    def join(cls, parts: "Sequence[NodeSets]") -> "NodeSets":
+        return cls.of(np.concatenate([part.sizes for part in parts]), np.concatenate([part.ids for part in parts]))
+
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts)
@@ -56,6 +60,16 @@ class NodeSets(NamedTuple):
         sizes = self.starts[rows + 1] - self.starts[rows]
         shifts = self.starts[rows] - (np.cumsum(sizes) - sizes)
         return NodeSets.of(sizes, self.ids[np.repeat(shifts, sizes) + np.arange(sizes.sum())])
+
+    def find(self, rows: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The place in `self.ids` of each pair of a row and an id, or -1 where the row does not hold the id."""
+        keys, wanted = np.append(self.rows << 32 | self.ids, np.iinfo(np.int64).max), (rows << 32) + ids
+        order = np.argsort(keys, kind="stable")
+        places = order[np.searchsorted(keys[order], wanted)]
+        return np.where(keys[places] == wanted, places, -1)
+
+    def holds(self, rows: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        return self.find(rows, ids) >= 0
 
     def transposed(self, n_ids: int) -> "NodeSets":
         """For each id, the rows that hold it, in order."""
@@ -163,6 +177,24 @@ class Taxonomy:
         """The path in names, as in `Physics > Optics > Lasers`."""
         return PATH_SEPARATOR.join(self[step].name for step in self.path(code, through))
 
+    def describe(self) -> dict[str, Any]:
+        """The size, the nodes on each level and every node, ready for JSON."""
+        return {
+            "n_nodes": len(self),
+            "levels": [{"level": i, "n_nodes": n} for i, n in enumerate(np.bincount(self.levels).tolist()) if i],
+            "nodes": [
+                {
+                    "code": node.code,
+                    "name": node.name,
+                    "level": level,
+                    "parents": list(node.parents),
+                    "description": node.description,
+                    "aliases": list(node.aliases),
+                }
+                for node, level in zip(self.nodes, self.levels.tolist(), strict=True)
+            ],
+        }
+
     def with_ancestors(self, sets: NodeSets) -> NodeSets:
         """Add to each row every node above its own. The ids of a row come out sorted."""
         lineages = self.lineages.take(sets.ids)
@@ -178,6 +210,10 @@ def _merge(nodes: Iterable[Node]) -> dict[str, Node]:
     """One node per code, each with a name."""
     by_code: dict[str, Node] = {}
     for node in nodes:
+        if not isinstance(node.code, str):
+            raise _refusal(node, f"the code {node.code!r} is not text. Put it in quotes.")
+        if isinstance(node.parents, str):
+            raise _refusal(node, f'give the parents of "{node.code}" as a tuple of codes, not as one text.')
         if not node.code:
             raise _refusal(node, "a node has no code. Give it one or remove it.")
         if first := by_code.get(node.code):

@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+_READING = "Reading files"
+
+ModelFolder = Annotated[
+    Path | None, Option("--model", "-m", metavar="MODEL", help="A trained model's folder. Default: the built-in model.")
+]
+TaxonomyFile = Annotated[
+    Path | None, Option("--taxonomy", metavar="FILE", help="The code list. Default: the labels give one.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Fields = Annotated[
+    list[str] | None,
+    Option(
+        "--field",
+        metavar="[NAME=]COLUMN",
+        help="A column of text; repeat for more. Default: title, keywords, research field and abstract.",
+        rich_help_panel=_READING,
+    ),
+]
+IdColumn = Annotated[
+    str | None, Option("--id-column", metavar="COLUMN", help="The column of ids.", rich_help_panel=_READING)
+]
+LabelColumn = Annotated[
+    list[str] | None,
+    Option(
+        "--label-column",
+        metavar="COLUMN",
+        help="The column of labels; repeat for one column per level or per label.",
+        rich_help_panel=_READING,
+    ),
+]
+HintColumn = Annotated[
+    str | None, Option("--hint-column", metavar="COLUMN", help="The column of hints.", rich_help_panel=_READING)
+]
+Encoding = Annotated[
+    str, Option("--encoding", metavar="NAME", help="The encoding of text files, such as gbk.", rich_help_panel=_READING)
+]
+Sheet = Annotated[
+    str | None, Option("--sheet", metavar="NAME|all", help="The sheet of a workbook.", rich_help_panel=_READING)
+]
+SkipUnknown = Annotated[
+    bool, Option("--skip-unknown", help="Leave out rows whose labels are not in the taxonomy.", rich_help_panel=_READING)
+]
+Recode = Annotated[
+    Path | None,
+    Option("--recode", metavar="FILE", help="A table of old and new codes, for labels.", rich_help_panel=_READING),
+]
