@@ -37,6 +37,7 @@ class Lookup:
             or tuple(
                 code
                 for parent in sorted(parents)
+                if fold(text) not in self._codes
                 for joint in ("", ".")
                 for code in self._codes.get(fold(parent + joint + text), ())
                 if parent in self._taxonomy[code].parents
@@ -56,6 +57,7 @@ class Lookup:
         """Codes and names that are spelled almost like the text."""
         last = fold((split_path(text) or [text])[-1])
         close = get_close_matches(last, self._spellings, n=3, cutoff=0.75)
+        close = [key for key in close if abs(len(key) - len(last)) <= abs(len(close[0]) - len(last))]
         return list(self.same_number(last.replace(",", "."))) or [self._spellings[key] for key in close]
 
     @cached_property

@@ -44,7 +44,7 @@ def split_labels(text: str, is_known: Callable[[str], bool]) -> list[str]:
     text = text.strip()
     if not text or is_known(text):
         return [text] if text else []
-    if (items := _list_items(text)) is not None:
+    if (items := list_items(text)) is not None:
         return items
     labels = []
     for piece in _split(text, _SEPARATOR, is_known):
@@ -72,7 +72,7 @@ def _split(text: str, separator: re.Pattern[str], is_known: Callable[[str], bool
     return list(filter(None, pieces))
 
 
-def _list_items(text: str) -> list[str] | None:
+def list_items(text: str) -> list[str] | None:
     """The items of a list as JSON, Python or NumPy prints it."""
     if _PRINTED_LIST.fullmatch(text):
         items = [single or double for single, double in _QUOTED.findall(text)]

@@ -80,7 +80,8 @@ def find_label_columns(
     if label_column:
         return _asked(table, [label_column] if isinstance(label_column, str) else label_column)
     free = [name for name in table.cells.columns if name not in taken and not is_answer_header(name)]
-    choices = _choices(free)
+    # In a pivot table, `Classification` is one of the labels.
+    choices = _choices([n for n in free if header_key(n) in _CLEAR or not _is_among_flags(table, n)])
     if len(choices) > 1:
         options = listed(" + ".join(f'"{name}"' for name in choice.names) for choice in choices)
         example = " ".join(f'--label-column "{name}"' for name in choices[0].names)
@@ -156,6 +157,14 @@ def _holds_flags(cells: pl.Series) -> bool | None:
     """Whether most filled cells say yes or no; None if all are empty. The reader refuses the others by line."""
     filled = flag_text(cells.filter(cells != "").head(1000))
     return None if filled.is_empty() else bool(filled.is_in(YES + NO).sum() * 2 > len(filled))
+
+
+def _is_among_flags(table: Table, name: str) -> bool:
+    at = table.cells.columns.index(name)
+    around = table.cells.columns[max(at - 2, 0) : at + 3]
+    if header_key(name) not in _ANY or not _holds_flags(table.cells[name]):
+        return False
+    return sum(bool(_holds_flags(table.cells[other])) for other in around) >= 3
 
 
 def _flags(table: Table, free: Sequence[str], taxonomy: Taxonomy | None) -> LabelColumns | None:

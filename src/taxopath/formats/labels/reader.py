@@ -12,7 +12,7 @@ from taxopath.errors import TaxopathError, counted, listed
 from taxopath.formats.labels.columns import NO, YES, LabelColumns, flag_text
 from taxopath.formats.labels.recoding import Recode, Recoding
 from taxopath.formats.labels.resolvers import AsPaths, Cell, CellError, InTaxonomy, Meaning
-from taxopath.formats.spelling import PLACEHOLDERS, fold, is_quotable
+from taxopath.formats.spelling import PLACEHOLDERS, fold, is_quotable, split_path
 from taxopath.formats.table import Table
 from taxopath.taxonomy import Taxonomy
 
@@ -59,6 +59,7 @@ class LabelReader:
         self._unknown_rows, self._restored_rows = _Rows(), _Rows()
         self._unknown_sources: dict[str, None] = {}
         self._restored_example = ("", "")
+        self._suggestions: dict[str, list[str]] = {}
         if recoding and taxonomy is not None:
             plain = InTaxonomy(taxonomy, None)
             for old, new, where in recoding.entries.values():
@@ -191,26 +192,30 @@ class LabelReader:
 
     def _list_unknown(self) -> str:
         commonest = sorted(self._unknown.items(), key=lambda item: -item[1].count)
-        lines = [
-            f"{self._quote(label)} ({rows.describe(with_source=len(self._unknown_sources) > 1)}){self._suggest(label)}"
-            for label, rows in commonest[:_SHOWN_LABELS]
-        ]
+        none_known = not any(meaning.codes for known in self._meanings.values() for meaning in known.values())
+        lines = []
+        for label, rows in commonest[:_SHOWN_LABELS]:
+            shown = self._quote(label, may_be_title=none_known and len(commonest) > 1)
+            lines.append(f"{shown} ({rows.describe(with_source=len(self._unknown_sources) > 1)}){self._suggest(label)}")
         if len(commonest) > _SHOWN_LABELS:
             lines.append(f"and {len(commonest) - _SHOWN_LABELS:,} more")
-        if not any(meaning.codes for known in self._meanings.values() for meaning in known.values()):
+        if none_known:
             lines.append("No label at all is known: check the taxonomy, and name the column with --label-column.")
         return "".join(f"\n  {line}" for line in lines)
 
     def _near(self, label: str) -> list[str]:
-        return self._taxonomy.lookup.suggestions(label) if self._taxonomy and len(label) <= 300 else []
+        if label not in self._suggestions:
+            self._suggestions[label] = self._taxonomy.lookup.suggestions(label) if self._taxonomy else []
+        return self._suggestions[label]
 
     def _suggest(self, label: str) -> str:
         near = self._near(label)
         return ": perhaps " + " or ".join(f'"{text}"' for text in near) if near else ""
 
-    def _quote(self, label: str) -> str:
-        """Prose from the wrong column is not shown."""
-        shown = is_quotable(label) or (">" not in label and self._near(label))
+    def _quote(self, label: str, *, may_be_title: bool = False) -> str:
+        """Text from the wrong column is not shown: only what is short, or nearly a node's name."""
+        is_short = is_quotable(label) and not (may_be_title and (" " in label or not label.isascii()))
+        shown = is_short or (len(split_path(label)) == 1 and self._near(label))
         return json.dumps(label, ensure_ascii=False) if shown else f"a text of {len(label):,} characters"
 
     def _date_refusal(self, table: Table, name: str) -> TaxopathError:

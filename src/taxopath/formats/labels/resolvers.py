@@ -2,6 +2,7 @@
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from taxopath.errors import listed
 from taxopath.formats.labels.recoding import Recoding
 from taxopath.formats.lookup import Codes, may_have_lost_zeros
-from taxopath.formats.spelling import PLACEHOLDERS, fold, is_quotable, split_labels, split_path
+from taxopath.formats.spelling import PLACEHOLDERS, fold, is_quotable, list_items, split_labels, split_path
 from taxopath.taxonomy import LABEL_SEPARATOR, MAX_DEPTH, PATH_SEPARATOR, Taxonomy
 
 #: Characters in a name that no taxonomy vouches for. Longer text is prose from the wrong column.
@@ -40,19 +41,19 @@ class CellError(Exception):
         self.column = column
 
 
-class Resolver:
+class Resolver(ABC):
     """What both ways of reading share."""
 
     def __init__(self, recoding: Recoding | None) -> None:
         self._recoding = recoding
 
+    @abstractmethod
     def labels(self, cells: Sequence[Cell]) -> Meaning:
         """Read cells that each hold labels."""
-        raise NotImplementedError
 
+    @abstractmethod
     def levels(self, cells: Sequence[Cell]) -> Meaning:
         """Read cells that each hold one level, from the top down."""
-        raise NotImplementedError
 
     def join(self, codes: list[str]) -> str:
         """One text that reads back as these codes: joined by `"; "`, or else as a JSON list."""
@@ -104,6 +105,8 @@ class InTaxonomy(Resolver):
                     below = self._lookup.find_below(label, above)
                     fitting = (c for c in candidates if c in above or not self._lookup.above(c).isdisjoint(above))
                     candidates = below or tuple(fitting) or (() if nested else candidates)
+                elif nested and len(candidates) > 1 and not cell.is_number:
+                    candidates = tuple(code for code in candidates if not self._taxonomy[code].parents) or candidates
                 if len(candidates) > 1:
                     raise CellError(self._ambiguity(label, candidates), column)
                 if not candidates:
@@ -142,7 +145,7 @@ class InTaxonomy(Resolver):
     def _split(self, text: str) -> list[str]:
         if text in self._taxonomy:
             return [text]
-        codes = text.split(LABEL_SEPARATOR)
+        codes = list_items(text) or text.split(LABEL_SEPARATOR)
         if all(code in self._taxonomy for code in codes) and not self._lookup.has_joined_codes:
             return codes
         if re.fullmatch(r"\d+,\d+", text) and self._lookup.same_number(text.replace(",", ".")):

@@ -2,58 +2,93 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
 
-from taxopath.formats.headers import header_key
-from taxopath.formats.levels import named_levels, numbered_levels
+from taxopath.errors import TaxopathError
+from taxopath.formats.columns import quoted
+from taxopath.formats.headers import header_key, is_unnamed
+from taxopath.formats.spelling import split_labels
+from taxopath.formats.taxonomies.names import are_codes, looks_like_code
+from taxopath.formats.taxonomies.roles import are_rivals, roles
+from taxopath.formats.taxonomies.rows import Row
+from taxopath.taxonomy import Node
 
-_LANGUAGE = "(en|zh|cn|de|fr|es|english|chinese)?"
-# The first pattern that fits gives the role. Of two columns in one role, that of the earlier pattern is the main one.
-_PATTERNS = [
-    ("parent", "parents?(codes?|ids?|key|notation)|pid|pcode|(上级|父级?|父节点|父类).*(代码|编码|编号|id)"),
-    ("parent", "parents?|broader.*|parent.*|.*parent(code|id)?|childof|partof|belongsto|上级.*|父.*"),
-    (
-        "aliases",
-        ".*(alias|synonym|altlabel|altname|alternative|alternate|othername).*|usedfor|keywords|别名|同义词|关键词",
-    ),
-    ("description", f"(description|definition|scopenote|scope|desc|说明|描述|定义)s?{_LANGUAGE}"),
-    ("description", ".*(description|definition)|notes?|comments?|summary|备注|简介"),
-    ("path", "(full|category|label)?paths?|hierarchy|路径"),
-    ("depth", "level|depth|层级|级别"),
-    ("code", "codes?|notation|代码|编码|分类号"),
-    ("code", ".{1,20}(codes?|代码|编码)|asjc|jel|msc|for|ddc"),
-    ("id", "id|key|uri|identifier|(node|category|class|subject|topic|label|concept|term)id|编号"),
-    ("id", "no|nr|number|序号"),
-    ("name", "names?|名称"),
-    ("name", f"(name|title|label|preflabel|displayname)s?{_LANGUAGE}|term|text|caption|heading|标题|标签"),
-    ("name", ".{1,20}(name|title|label|名称)"),
-    ("name", "categor(y|ies)|class(es)?|(subject|topic|field|discipline|area|panel|theme)s?|学科|类别|分类|领域"),
-]
+_USUAL_HEADERS = 'Call the columns "code", "name" and "parent", or "Level 1", "Level 2" and so on.'
 
 
-@lru_cache(maxsize=4096)
-def _rank(header: str) -> int | None:
-    key = header_key(header)
-    return next((rank for rank, (_, pattern) in enumerate(_PATTERNS) if re.fullmatch(pattern, key)), None)
+@dataclass(frozen=True)
+class Columns:
+    """The header of each thing that a row says of its node."""
+
+    code: str | None
+    name: str | None
+    description: str | None
+    id: str | None
+    parent: str | None
+    path: str | None
+    depth: str | None
+    aliases: Sequence[str]
+    other_names: Sequence[str]
+
+    @property
+    def taken(self) -> set[str | None]:
+        single = {self.code, self.name, self.description, self.id, self.parent, self.path, self.depth}
+        return {*single, *self.aliases, *self.other_names}
+
+    def node(self, row: Row) -> Node:
+        name, description = row[self.name], row[self.description]
+        aliases = {row[header] for header in self.other_names}
+        for header in self.aliases:
+            aliases.update(split_labels(row.cells.get(header, ""), lambda _: False))
+        return Node(
+            row[self.code], name, (), description * (description != name), tuple(aliases - {"", name}), row.where
+        )
 
 
-def roles(headers: Sequence[str]) -> dict[str, list[str]]:
-    """The columns of each role that has any, the likeliest first."""
-    found: dict[str, list[str]] = {}
-    for rank, _, header in sorted((rank, i, h) for i, h in enumerate(headers) if (rank := _rank(h)) is not None):
-        found.setdefault(_PATTERNS[rank][0], []).append(header)
-    return found
+def find_columns(headers: Sequence[str], rows: Sequence[Row], source: str, *, has_levels: bool) -> Columns:
+    """Go by the headers and, for codes and parents under other headers, by the cells."""
+    found = roles(headers) if has_levels or not all(map(is_unnamed, headers)) else _roles_by_position(headers, rows)
+    for role in ("code", "parent"):
+        if are_rivals(found.get(role, ())):
+            raise TaxopathError(
+                f'{source}: {quoted(found[role][:2])} could each be the {role}. Call one of them "{role}" '
+                "and the other something else."
+            )
+    main = {role: columns[0] for role, columns in found.items()}
+    others = [header for header in headers if not any(header in columns for columns in found.values())]
+    code, name, description = main.get("code") or main.get("id"), main.get("name"), main.get("description")
+    if not code and others and others[0] == headers[0] and are_codes([row[others[0]] for row in rows]):
+        code = others.pop(0)
+    if code and "parent" not in main and not has_levels:
+        for header in others:
+            if _holds_parents(header, code, rows):
+                main.setdefault("parent", header)
+    if not name and not has_levels and "path" not in main:
+        name = next((header for header in others if code and header != main.get("parent")), None)
+        if description:
+            name, description = description, None
+    if not (code or name or has_levels or "path" in main):
+        raise TaxopathError(
+            f"{source}: no column holds codes or names. The columns are {quoted(headers)}. {_USUAL_HEADERS}"
+        )
+    # A column such as `category` beside the names may be a grouping, and is no other name for the node.
+    other_names = [h for h in found.get("name", [])[1:] if re.search("name|title|label|名称", header_key(h))]
+    id_column, parent, path, depth = map(main.get, ("id", "parent", "path", "depth"))
+    return Columns(code, name, description, id_column, parent, path, depth, found.get("aliases", ()), other_names)
 
 
-def are_rivals(headers: Sequence[str]) -> bool:
-    """Whether the first two columns of a role have an equal claim to it."""
-    return len(headers) > 1 and _rank(headers[0]) == _rank(headers[1])
+def _holds_parents(header: str, code: str, rows: Sequence[Row]) -> bool:
+    codes = {row[code] for row in rows}
+    cells = [(row.cells[header].strip(), row[code]) for row in rows if header in row.filled]
+    return 2 * sum(cell in codes and cell != own for cell, own in cells) > len(cells)
 
 
-def header_score(row: Sequence[str]) -> int:
-    """How many of a row's cells are the headers of a code list."""
-    cells = [cell for cell in row if len(cell) <= 60]
-    if any(re.fullmatch(r"[A-Z]{0,5}\d[\d._-]*", cell) and not numbered_levels([cell]) for cell in cells[:1]):
-        return 0  # it starts with a code
-    in_levels = {header for level in numbered_levels(cells) or named_levels(cells) for header in level}
-    return sum(cell in in_levels or _rank(cell) is not None for cell in set(cells))
+def _roles_by_position(headers: Sequence[str], rows: Sequence[Row]) -> dict[str, list[str]]:
+    """With no header, one column is a plain list, and the first of several must be codes."""
+    if len(headers) == 1:
+        return {"name": [headers[0]]}
+    first, *others = (row[headers[0]] for row in rows)
+    is_like_others = looks_like_code(first) and (len(first) < 3 or not first.isalpha())
+    if not first or not (is_like_others or any(other.startswith(first) and other != first for other in others)):
+        raise TaxopathError(f"{rows[0].where}: this is not a header that a code list has. {_USUAL_HEADERS}")
+    return {"code": [headers[0]]}

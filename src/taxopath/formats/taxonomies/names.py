@@ -15,6 +15,11 @@ def looks_like_code(text: str) -> bool:
     return bool(re.fullmatch(_CODE, text))
 
 
+def are_codes(texts: Sequence[str]) -> bool:
+    """Whether all look like codes and most have a digit, which tells them from acronyms."""
+    return all(map(looks_like_code, texts)) and 2 * sum(any(map(str.isdigit, text)) for text in texts) >= len(texts)
+
+
 def with_codes_from_names(nodes: Sequence[Node]) -> Sequence[Node]:
     """Split names like `3001 Crops` if all are like that, and most of the codes have a digit."""
     matches = [_CODE_AND_NAME.fullmatch(node.name) for node in nodes]
@@ -24,7 +29,7 @@ def with_codes_from_names(nodes: Sequence[Node]) -> Sequence[Node]:
         any(node.code for node in nodes)
         or len(parts) < len(nodes)
         or len(dict(distinct)) < len(distinct)
-        or 2 * sum(any(map(str.isdigit, code)) for code, _ in distinct) < len(distinct)
+        or not are_codes([code for code, _ in distinct])
     ):
         return nodes
     return [replace(node, code=code, name=name) for node, (code, name) in zip(nodes, parts, strict=True)]

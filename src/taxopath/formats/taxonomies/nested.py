@@ -1,6 +1,7 @@
 """Code lists as JSON: nested, or a flat list of records."""
 
 import json
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -11,14 +12,15 @@ from taxopath.formats.headers import header_key
 from taxopath.formats.records import tables_of_records
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.spelling import tidy
-from taxopath.formats.taxonomies.columns import roles
 from taxopath.formats.taxonomies.names import looks_like_code
 from taxopath.formats.taxonomies.outlines import Entry, from_outline
-from taxopath.formats.taxonomies.prefixes import with_parents_from_codes
+from taxopath.formats.taxonomies.roles import roles
 from taxopath.formats.taxonomies.skos import nodes_of_rdf, read_text
 from taxopath.formats.taxonomies.tabular import nodes_of_tables
 from taxopath.taxonomy import MAX_DEPTH, MAX_NODES, PATH_SEPARATOR, Node
 
+_WRAPPERS = {"root", "data", "taxonomy", "categories", "tree"}
+_LANGUAGE = re.compile(r"(?!id)[a-z]{2}([-_]\w+)?")
 _CHILDREN = ("child", "sub", "narrower", "nodes", "items", "子")
 
 
@@ -28,18 +30,13 @@ def read_json(path: AnyPath, encoding: str) -> list[Node]:
     if isinstance(value, dict) and "@context" in value:
         return nodes_of_rdf(text, ".jsonld", source)
     value = _unwrapped(value)
-    if isinstance(value, list) and all(isinstance(item, dict) and not _branches(item) for item in value):
-        records = (
-            {key: _text(cell) if isinstance(cell, dict) else cell for key, cell in item.items()} for item in value
-        )
-        return nodes_of_tables(tables_of_records(enumerate(records, 1), source, "record"))
+    if (records := _flat_records(value)) is not None:
+        return nodes_of_tables(tables_of_records(enumerate(records, 1), source, "record"), source)
     entries = []
     for entry in _entries(value, source, ()):
         entries.append(entry)
         if len(entries) > MAX_NODES:
             raise TaxopathError(f"{source}: there are more than {MAX_NODES:,} nodes. Use a part of the list.")
-    if all(depth == 0 and node.code for depth, node in entries):
-        return with_parents_from_codes([node for _, node in entries], source)
     tops = {node.name for depth, node in entries if depth == 0}
     repeated = tops & {node.name for depth, node in entries if depth == 1}
     if isinstance(value, dict) and repeated and 2 * len(repeated) >= len(tops):
@@ -91,7 +88,11 @@ def _is_record(value: Any) -> bool:
 
 
 def _is_translated(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value) and all(len(k) <= 5 and isinstance(v, str) for k, v in value.items())
+    return (
+        isinstance(value, dict)
+        and bool(value)
+        and all(_LANGUAGE.fullmatch(k) and isinstance(v, str) for k, v in value.items())
+    )
 
 
 def _branches(record: dict[str, Any]) -> list[Any]:
@@ -110,15 +111,40 @@ def _unwrapped(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     branches = _branches(value)
-    is_wrapper = _is_record(value) or (
-        len(branches) == 1
-        and all(v in branches or not isinstance(v, list | dict) for v in value.values())
-        and all(map(_is_record, branches[0]))
-    )
-    if not is_wrapper:
+    inner = [item for item in value.values() if isinstance(item, list | dict)]
+    wraps_records = len(inner) == 1 and isinstance(inner[0], list) and inner == branches
+    if not (_is_record(value) or wraps_records or (len(value) == 1 and header_key(*value) in _WRAPPERS)):
         return value
-    inner = branches or [item for item in value.values() if isinstance(item, list | dict)]
+    inner = branches or inner
     return _unwrapped(inner[0]) if len(inner) == 1 else value if inner else [value]
+
+
+def _flat_records(value: Any) -> list[dict[str, Any]] | None:
+    """The rows of a table, if nothing is nested."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return [{"name": item} for item in value]
+    if isinstance(value, dict) and all(isinstance(item, str | None) for item in value.values()):
+        if all(item in value for item in value.values() if item):
+            return [{"code": code, "parent": parent} for code, parent in value.items()]
+        first, second = ("code", "name") if any(map(_is_code, value)) else ("name", "description")
+        return [{first: key, second: item} for key, item in value.items()]
+    if isinstance(value, dict) and all(map(_is_record, value.values())):
+        value = [_keyed(record, key) for key, record in value.items()]
+    if isinstance(value, list) and all(isinstance(item, dict) and not _branches(item) for item in value):
+        return [{key: _text(cell) if isinstance(cell, dict) else cell for key, cell in item.items()} for item in value]
+    return None
+
+
+def _is_code(key: str) -> bool:
+    return looks_like_code(key) or bool(re.fullmatch(r"[a-z]\S*", key))
+
+
+def _keyed(record: dict[str, Any], key: str) -> dict[str, Any]:
+    """A record with the key that it stands under, as its code or name if it lacks one."""
+    found = roles(list(record))
+    if not key or "code" in found or "id" in found:
+        return record
+    return record | {"code" if "name" in found or looks_like_code(key) else "name": key}
 
 
 def _text(value: Any) -> str:
@@ -138,13 +164,13 @@ def _entries(value: Any, source: str, above: tuple[str, ...]) -> Iterator[Entry]
     for key, item in pairs:
         key = tidy(key)
         if _is_record(item):
-            node, below = _node(item, key, where), _branches(item)
+            node, below = _node(_keyed(item, key), where), _branches(item)
         elif isinstance(item, dict) and not key:
             yield from _entries(item, source, above)
             continue
         elif isinstance(item, list | dict | None):
             node, below = Node("", key, where=where), [item]
-        elif looks_like_code(key):
+        elif _is_code(key):
             node, below = Node(key, _text(item), where=where), []
         else:
             node, below = Node("", key or _text(item), description=_text(item) if key else "", where=where), []
@@ -155,15 +181,13 @@ def _entries(value: Any, source: str, above: tuple[str, ...]) -> Iterator[Entry]
             yield from _entries(branch, source, (*above, node.name or node.code))
 
 
-def _node(record: dict[str, Any], key: str, where: str) -> Node:
+def _node(record: dict[str, Any], where: str) -> Node:
     branches = _branches(record)
     found = roles([field for field, value in record.items() if not any(value is branch for branch in branches)])
     code, name, description = (
         next(filter(None, (_text(record[field]) for role in wanted for field in found.get(role, ()))), "")
         for wanted in (("code", "id"), ("name",), ("description",))
     )
-    if key and not any(node_field in found for node_field in ("code", "id")) and (name or looks_like_code(key)):
-        code = key
     lists = [record[field] for field in found.get("aliases", ())]
     aliases = [_text(alias) for value in lists for alias in (value if isinstance(value, list) else [value])]
-    return Node(code, name or key, description=description, aliases=tuple(filter(None, aliases)), where=where)
+    return Node(code, name, description=description, aliases=tuple(filter(None, aliases)), where=where)

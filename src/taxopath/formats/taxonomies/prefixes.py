@@ -56,7 +56,8 @@ def _starts(code: str, *, digits: bool, letters: bool, hyphens: bool) -> Iterato
         # Beside dots, a hyphen before a letter is part of a word: `math-ph` is not under `math`.
         if part.end() < len(code) and (hyphens or not re.match(r"-[^\W\d_]", code[part.end() :])):
             yield code[: part.end()]
-            yield code[: part.end() + 1]  # `1.` above `1.1.`
+            if code[part.end()] == ".":
+                yield code[: part.end() + 1]  # `1.` above `1.1.`
 
 
 def _last_runs(codes: Collection[str], pattern: str) -> Runs:
@@ -88,14 +89,17 @@ def _digits_nest(codes: set[str], nodes: dict[str | None, Node], source: str) ->
     found = set(readings.values())
     if "padded" in found:
         return True
-    if any(re.search(r"[0-9][._][0-9]", code) for code in codes):
+    if any(re.search(r"[0-9][._-][0-9]", code) for code in codes):
         return False  # dotted codes divide only at the dots
     is_tree = bool(found & {"tree", "likely tree"})
     if is_tree == ("count" in found) and (is_tree or "unclear" in found):
-        start = next(start for start, reading in readings.items() if reading != "flat")
-        run = runs[start]
-        pairs = ((part, part[:end]) for part in _strays(run) + sorted(run) for end in range(1, len(part)))
-        child, parent = (start + part for part in next(pair for pair in pairs if pair[1] in run))
+        child, parent = next(
+            (start + part, start + part[:end])
+            for start, run in sorted(runs.items())
+            for part in _strays(run) + sorted(run)
+            for end in range(1, len(part))
+            if readings[start] != "flat" and part[:end] in run
+        )
         raise TaxopathError(f'{nodes[child].where}: "{child}" could be under "{parent}" or beside it. {_ADD_PARENTS}')
     if is_tree and "tree" not in found:
         log.warning(

@@ -11,6 +11,7 @@ from taxopath.formats.spelling import tidy
 from taxopath.taxonomy import Node
 
 MAX_CHARACTERS = 1_000_000_000
+MAX_ENTITY = 300  # characters
 #: pyoxigraph's name for the syntax of each extension.
 RDF_FORMATS = {
     ".ttl": "TURTLE",
@@ -95,6 +96,8 @@ def _graph(text: str, kind: str, source: str) -> Graph:
 
     # The text is decoded already, so an XML declaration's encoding no longer applies.
     text = re.sub(r"\A\s*<\?xml[^>]*>", lambda match: "\n" * match[0].count("\n"), text)
+    if RDF_FORMATS[kind] == "RDF_XML":
+        _check_entities(text, source)
     graph: Graph = {name: defaultdict(list) for name in _PROPERTIES.values()}
     try:
         for quad in parse(text, getattr(RdfFormat, RDF_FORMATS[kind]), base_iri=_BASE, lenient=True):
@@ -107,6 +110,17 @@ def _graph(text: str, kind: str, source: str) -> Graph:
             "Correct it, or export the vocabulary again as Turtle."
         ) from None
     return graph
+
+
+def _check_entities(text: str, source: str) -> None:
+    """Entities are for abbreviating URIs. The parser would let nested ones grow to hundreds of megabytes."""
+    sizes: dict[str, int] = {}
+    for name, value in re.findall(r'<!ENTITY[\s%]*([^\s"<]+)\s*"([^"]*)"', text):
+        sizes[name] = len(value) + sum(sizes.get(inner, 0) for inner in re.findall(r"&([^&;]+);", value))
+        if sizes[name] > MAX_ENTITY:
+            raise TaxopathError(
+                f'{source}: the XML entity "{name}" is longer than {MAX_ENTITY} characters. Export it as Turtle.'
+            )
 
 
 def _by_language(graph: Graph, terms: Iterable[Any]) -> list[str]:
