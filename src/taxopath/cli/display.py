@@ -50,17 +50,17 @@ class LogHandler(logging.Handler):
 
 
 @contextmanager
-def progress(description: str, unit: str = "") -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal, moved by calling the result with the share done. With a `unit`, it counts those instead."""
+def progress(description: str, unit: str | None = "%") -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal. Call the result with the share done, or with a count of any other `unit`."""
     if not err.is_terminal:
         yield lambda done: None
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    amount = TextColumn(f"{{task.completed:,.0f}} {unit}" if unit else "{task.percentage:3.0f} %")
+    amount = TextColumn({"%": "{task.percentage:3.0f} %", None: ""}.get(unit, f"{{task.completed:,.0f}} {unit}"))
     columns = TextColumn(description), BarColumn(), amount, TimeElapsedColumn()
     with Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=None if unit else 1)
+        task = bar.add_task(description, total=1 if unit == "%" else None)
         yield lambda done: bar.update(task, completed=done)
 
 

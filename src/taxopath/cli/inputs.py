@@ -41,8 +41,7 @@ def read_labelled(files: list[Path], **options: Any) -> "tuple[pl.DataFrame, pl.
                 "and see the columns with `taxopath inspect`."
             )
 
-    with progress("Reading", "files") as advance:
-        advance(len(files))
+    with progress("Reading", None):
         documents = read_documents(files, on_columns=on_columns, **options)
     if documents.is_empty():
         raise TaxopathError(f"{', '.join(map(str, files))}: there are no rows to use. Give labelled documents.")

@@ -45,7 +45,8 @@ Sheet = Annotated[
     str | None, Option("--sheet", metavar="NAME|all", help="The sheet of a workbook.", rich_help_panel=_READING)
 ]
 SkipUnknown = Annotated[
-    bool, Option("--skip-unknown", help="Leave out rows whose labels are not in the taxonomy.", rich_help_panel=_READING)
+    bool,
+    Option("--skip-unknown", help="Leave out rows whose labels are not in the taxonomy.", rich_help_panel=_READING),
 ]
 Recode = Annotated[
     Path | None,

@@ -1,0 +1,3 @@
+from taxopath.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""The table of answers that users get."""
+
+import numpy as np
+import polars as pl
+
+from taxopath.decoding import Answers, Outcome
+from taxopath.taxonomy import LABEL_SEPARATOR, Taxonomy
+
+_REASONS = {
+    Outcome.NO_TEXT: "no text to classify",
+    Outcome.UNFAMILIAR: "the model knows too few of these words; it may be another language",
+}
+
+
+class AnswerTable:
+    def __init__(self, taxonomy: Taxonomy, calibrated: bool) -> None:
+        self._taxonomy = taxonomy
+        self._is_tree = all(len(node.parents) < 2 for node in taxonomy.nodes)
+        # Each ends with "", which is what the id -1 picks.
+        self._codes = pl.Series([*taxonomy.codes, ""])
+        self._names = pl.Series([*(node.name for node in taxonomy.nodes), ""])
+        self._paths = pl.Series([*map(taxonomy.path_name, taxonomy.codes), ""])
+        answered = "" if calibrated else "the confidence is not calibrated: there were too few examples"
+        unhinted = [_REASONS.get(outcome, answered) for outcome in Outcome]
+        hinted = [f"only the hint: {_REASONS[outcome]}" if outcome in _REASONS else answered for outcome in Outcome]
+        self._notes = pl.Series([*unhinted, *hinted])
+
+    def build(self, answers: Answers, hints: np.ndarray, top_k: int, *, show_hints: bool) -> dict[str, pl.Series]:
+        """The columns from `predicted` on."""
+        most = int(answers.counts.max(initial=1))
+        chosen = [np.where(place < answers.counts, answers.nodes[:, place], -1) for place in range(max(most, 1))]
+        columns = {
+            "predicted": _joined([self._codes.gather(nodes) for nodes in chosen]),
+            "predicted_name": _joined([self._names.gather(nodes) for nodes in chosen]),
+            "predicted_path": _joined([self._path_names(nodes, hints) for nodes in chosen]),
+            "confidence": _rounded(answers.confidences[:, 0]),
+            "note": self._notes.gather(answers.outcomes + len(Outcome) * (hints >= 0)),
+        }
+        if show_hints:
+            columns["given"] = self._codes.gather(hints)
+        for place in range(1, top_k):
+            listed = place < answers.nodes.shape[1]
+            nodes = answers.nodes[:, place] if listed else np.full(len(hints), -1)
+            confidences = answers.confidences[:, place] if listed else np.full(len(hints), np.nan)
+            columns[f"predicted_{place + 1}"] = self._codes.gather(nodes)
+            columns[f"predicted_name_{place + 1}"] = self._names.gather(nodes)
+            columns[f"confidence_{place + 1}"] = _rounded(confidences)
+        return columns
+
+    def _path_names(self, nodes: np.ndarray, hints: np.ndarray) -> pl.Series:
+        """Where a node has several routes, the one shown passes through the hint."""
+        names = self._paths.gather(nodes)
+        if self._is_tree or not len(hinted := np.flatnonzero((nodes >= 0) & (hints >= 0))):
+            return names
+        pairs, which = np.unique(np.stack([nodes[hinted], hints[hinted]], axis=1), axis=0, return_inverse=True)
+        codes = self._taxonomy.codes
+        routes = pl.Series([self._taxonomy.path_name(codes[node], codes[hint]) for node, hint in pairs])
+        return names.scatter(hinted, routes.gather(which.ravel()))
+
+
+def _joined(parts: list[pl.Series]) -> pl.Series:
+    if len(parts) == 1:
+        return parts[0]
+    further = (pl.when(part != "").then(part) for part in parts[1:])
+    return pl.select(pl.concat_str(parts[0], *further, separator=LABEL_SEPARATOR, ignore_nulls=True)).to_series()
+
+
+def _rounded(confidences: np.ndarray) -> pl.Series:
+    return pl.Series(confidences.round(4), nan_to_null=True)

@@ -1,0 +1,208 @@
+"""From a method's shares to probabilities that held-aside rows bear out.
+
+First the shares are sharpened or softened, and tilted towards or away from common nodes; they still sum to 1. Then a
+rising curve maps a share to a probability. Both steps know how long the text is, so a title alone is not judged like
+a whole abstract, and the curves know how many labels such a document tends to have.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from taxopath.kernels import kernel
+from taxopath.methods.base import Ranking, checked, require
+from taxopath.taxonomy import NodeSets, Taxonomy
+
+#: With fewer held-aside rows than this, shares stand in for probabilities.
+LEAST_ROWS = 50
+#: A curve is linear between these log-odds. Its weights are a slope for each stretch, then a constant and a weight for
+#: each of the row's two traits.
+_KNOTS = np.array([-80, -4, -2, -1, 0, 1, 2, 4, 17], np.float32)
+_N_SLOPES = len(_KNOTS) - 1
+_PLAIN_CURVE = np.array([1.0] * _N_SLOPES + [0, 0, 0])
+_PLAIN_SHARPENING = np.array([1.0, 0, 0, 0])
+_TINY = np.float32(1e-34)
+
+
+class Scores(NamedTuple):
+    """A ranking after sharpening."""
+
+    nodes: np.ndarray  # (rows, width), with -1 for none
+    shares: np.ndarray  # (rows, width)
+    traits: np.ndarray  # (rows, 2): the logarithms of the relative length and of the expected number of labels
+
+    def best_first(self) -> "Scores":
+        # Filler goes last, also where a real node's share has underflowed to 0.
+        order = np.argsort(np.where(self.nodes < 0, 1, -self.shares), axis=1, kind="stable")
+        order += np.arange(len(order))[:, None] * order.shape[1]
+        return Scores(self.nodes.take(order), self.shares.take(order), self.traits)
+
+    def by_node(self, taxonomy: Taxonomy) -> tuple[NodeSets, np.ndarray]:
+        """The nodes at or above each row's end nodes, and for each the sum of the shares at or below it."""
+        room = len(self.nodes) * min(len(taxonomy), self.nodes.shape[1] * int(taxonomy.lineages.sizes.max()))
+        starts, ids, shares = (
+            np.zeros(len(self.nodes) + 1, np.int64),
+            np.empty(room, np.int32),
+            np.empty(room, np.float32),
+        )
+        _sum_upwards(self.nodes, self.shares, *taxonomy.lineages, np.full(len(taxonomy), -1), starts, ids, shares)
+        return NodeSets(starts, ids[: starts[-1]]), np.minimum(shares[: starts[-1]], 1)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    examples: np.ndarray  # (nodes,) how many training rows end at each node
+    company: np.ndarray  # (nodes,) how many labels those rows have on average
+    sizes: np.ndarray  # the smallest, typical and largest text that was calibrated on, in bytes
+    sharpening: np.ndarray
+    own_curve: np.ndarray
+    path_curve: np.ndarray
+
+    @classmethod
+    def plain(cls, labels: NodeSets, n_nodes: int) -> "Calibration":
+        """One that changes nothing, and knows the training rows' labels."""
+        examples = np.bincount(labels.ids, minlength=n_nodes)
+        others = np.bincount(labels.ids, labels.sizes[labels.rows] - 1, n_nodes)
+        company = 1 + (others + 3 * others.sum() / max(examples.sum(), 1)) / (examples + 3)
+        return cls(examples, company.astype(np.float32), np.ones(3), _PLAIN_SHARPENING, _PLAIN_CURVE, _PLAIN_CURVE)
+
+    def fit(self, ranking: Ranking, sizes: np.ndarray, labels: NodeSets, taxonomy: Taxonomy) -> "Calibration":
+        """Fit to the ranking of rows that the method did not learn from."""
+        fitted = replace(self, sizes=np.percentile(sizes, [0.5, 60, 99.5]))
+        own = labels.holds(np.arange(len(sizes))[:, None], ranking.nodes)
+        evidence = np.stack(np.broadcast_arrays(*fitted._evidence(ranking, sizes)))
+        fitted = replace(fitted, sharpening=_fit_softmax(evidence, own, ranking.nodes >= 0, _PLAIN_SHARPENING))
+
+        scores = fitted.sharpen(ranking, sizes)
+        # Long shots are many and would decide the fit, while users see the likely nodes.
+        rows, places = np.nonzero(scores.shares > 0.02)
+        own_curve = _fit_curve(scores.shares[rows, places], scores.traits[rows], own[rows, places])
+        nodes, shares = scores.by_node(taxonomy)
+        rows, ids, shares = (column[shares > 0.02] for column in (nodes.rows, nodes.ids, shares))
+        path_curve = _fit_curve(shares, scores.traits[rows], taxonomy.with_ancestors(labels).holds(rows, ids))
+        return replace(fitted, own_curve=own_curve, path_curve=path_curve)
+
+    def sharpen(self, ranking: Ranking, sizes: np.ndarray) -> Scores:
+        terms = zip(self.sharpening.astype(np.float32), self._evidence(ranking, sizes), strict=True)
+        shares = _softmax(np.where(ranking.nodes < 0, -np.inf, sum(weight * term for weight, term in terms)))
+        expected_labels = (shares * self.company[ranking.nodes]).sum(axis=1)
+        return Scores(ranking.nodes, shares, np.stack([self._length(sizes), np.log(expected_labels)], axis=1))
+
+    def own(self, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        """The chance that an end node with this share is one of the document's own labels."""
+        return _follow(self.own_curve, shares, traits)
+
+    def on_path(self, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        """The chance that a node with this summed share is on one of the document's paths."""
+        return _follow(self.path_curve, shares, traits)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, np.ndarray], n_nodes: int) -> "Calibration":
+        plain = cls.plain(NodeSets.of([], []), n_nodes).arrays()
+        restored = cls(**{name: checked(arrays[name], like.dtype.type, *like.shape) for name, like in plain.items()})
+        require(restored.examples.min() >= 0 and restored.company.min() >= 1 and restored.sizes.min() > 0)
+        return restored
+
+    def _length(self, sizes: np.ndarray) -> np.ndarray:
+        smallest, typical, largest = self.sizes
+        return np.log(sizes.clip(smallest, largest) / typical).astype(np.float32)
+
+    def _evidence(self, ranking: Ranking, sizes: np.ndarray) -> list[np.ndarray]:
+        logs = np.log(ranking.shares + _TINY)
+        commonness = np.log1p(self.examples[ranking.nodes], dtype=np.float32)
+        return [logs, logs * self._length(sizes)[:, None], commonness, np.log(self.company[ranking.nodes])]
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def _log_odds(shares: np.ndarray) -> np.ndarray:
+    return np.log(shares + _TINY) - np.log(np.maximum(1 - shares, np.float32(1e-7)))
+
+
+def _stretches(log_odds: np.ndarray) -> np.ndarray:
+    """(stretches, n): how far each value has come along each stretch of a curve, counted from 0."""
+    return log_odds.clip(_KNOTS[:-1, None], _KNOTS[1:, None]) - np.clip(0, _KNOTS[:-1, None], _KNOTS[1:, None])
+
+
+def _follow(curve: np.ndarray, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    heights = (curve[:_N_SLOPES, None] * _stretches(_KNOTS)).sum(axis=0)
+    constant, by_length, by_labels = curve[_N_SLOPES:]
+    logits = np.interp(_log_odds(shares), _KNOTS, heights) + constant
+    logits += by_length * traits[..., 0] + by_labels * traits[..., 1]
+    return np.where(shares > 0, 1 / (1 + np.exp(-logits.clip(-80, 80))), 0)
+
+
+def _fit_curve(shares: np.ndarray, traits: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Logistic regression, as a softmax between yes and no. The curve is kept rising, so no child passes its parent."""
+    terms = np.vstack([_stretches(_log_odds(shares)), np.ones(len(shares), np.float32), traits.T])
+    evidence, outcomes = np.stack([terms, np.zeros_like(terms)], axis=2), np.stack([right, ~right], axis=1)
+    curve = _fit_softmax(evidence, outcomes, np.ones_like(outcomes), _PLAIN_CURVE)
+    curve[:_N_SLOPES] = curve[:_N_SLOPES].clip(0.01)
+    return curve
+
+
+def _fit_softmax(evidence: np.ndarray, right: np.ndarray, valid: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The weights of (terms, rows, options) evidence that best predict the `right` options, drawn towards `prior`.
+
+    Newton's method with backtracking. `einsum` keeps the sums independent of the BLAS library's threads.
+    """
+    # Options go before rows, since NumPy is slow along a short last axis.
+    evidence, right = np.ascontiguousarray(evidence.transpose(0, 2, 1), float), np.ascontiguousarray(right.T, float)
+    blocked, n_right, pull = np.where(valid.T, 0, -1e9), right.sum(axis=0), 4.0
+    observed = np.einsum("tor,or->t", evidence, right)
+
+    def assess(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.einsum("t,tor->or", weights, evidence) + blocked
+        logits -= logits.max(axis=0)
+        powers = np.exp(logits)
+        mass = powers.sum(axis=0)
+        loss = (n_right * np.log(mass)).sum() - (right * logits).sum() + pull / 2 * ((weights - prior) ** 2).sum()
+        return loss, powers / mass
+
+    weights = prior.copy()
+    loss, shares = assess(weights)
+    for _ in range(50):
+        means = np.einsum("tor,or->tr", evidence, shares)
+        gradient = np.einsum("tr,r->t", means, n_right) - observed + pull * (weights - prior)
+        hessian = np.einsum("tor,uor->tu", evidence * (shares * n_right), evidence)
+        hessian += pull * np.eye(len(prior)) - np.einsum("tr,ur->tu", means * n_right, means)
+        step = np.linalg.solve(hessian, gradient)
+        while (trial := assess(weights - step))[0] > loss and np.abs(step).max() > 1e-4:
+            step /= 2
+        weights, (loss, shares) = weights - step, trial
+        if np.abs(step).max() < 0.01:
+            break
+    return weights.round(4)
+
+
+@kernel
+def _sum_upwards(
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    lineage_starts: np.ndarray,
+    lineages: np.ndarray,
+    places: np.ndarray,
+    starts: np.ndarray,
+    ids: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    n = 0
+    for row in range(len(nodes)):
+        for k in range(nodes.shape[1]):
+            if nodes[row, k] < 0:
+                continue
+            for j in range(lineage_starts[nodes[row, k]], lineage_starts[nodes[row, k] + 1]):
+                node = lineages[j]
+                if places[node] < starts[row]:  # first met in this row
+                    places[node], ids[n], sums[n] = n, node, 0
+                    n += 1
+                sums[places[node]] += shares[row, k]
+        starts[row + 1] = n

@@ -1,0 +1,276 @@
+"""The library's front door: an estimator with scikit-learn's habits and no need of it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict
+from numbers import Integral
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from taxopath import storage
+from taxopath.answers import AnswerTable
+from taxopath.errors import NotFittedError, TaxopathError, counted, listed
+from taxopath.evaluation.testing import evaluate
+from taxopath.fields import refuse_echoes, texts_for
+from taxopath.formats.columns import TEXT, text_fields
+from taxopath.formats.labels import resolve_hints, resolve_labels
+from taxopath.formats.memory import as_documents
+from taxopath.formats.writers import with_kept
+from taxopath.kernels import thread_count
+from taxopath.methods import method_class
+from taxopath.methods.base import Examples, Progress
+from taxopath.model import Model, in_slices
+from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.text import has_words
+from taxopath.training import train
+
+logger = logging.getLogger(__name__)
+MAX_TOP_K = 100
+_PARAMETERS = ("taxonomy", "method", "fields", "settings", "random_state", "n_jobs")
+
+
+class Classifier:
+    """Files documents under a taxonomy.
+
+    `documents` is always a list of strings, a list of dicts, or a Polars, pandas or Arrow table. `labels` holds, for
+    each document, a code, a list of codes, or codes joined by `"; "`. `hints` is one node for all documents or one for
+    each; a document's own `hint` field comes first.
+
+    Without a `taxonomy`, the labels give one. `fields` chooses the text, `settings` are the method's, and `n_jobs`
+    limits the threads, which changes no result.
+    """
+
+    def __init__(
+        self,
+        taxonomy: Taxonomy | str | PathLike[str] | None = None,
+        method: str = "linear",
+        *,
+        fields: Sequence[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.taxonomy = taxonomy
+        self.method = method
+        self.fields = fields
+        self.settings = settings
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, documents: Any, labels: Any, *, valid: tuple[Any, Any] | None = None, progress: Progress | None = None
+    ) -> Self:
+        """Learn afresh. `valid` holds documents and labels to calibrate on; without it, some rows are set aside."""
+        settings = method_class(self.method).settings_class.parse(self.settings or {})
+        seed = _whole_number("The seed", self.random_state or 0, 0, 2**32 - 1)
+        given = Taxonomy.read(self.taxonomy) if isinstance(self.taxonomy, str | PathLike) else self.taxonomy
+        frame = as_documents(documents, fields=self.fields)
+        taxonomy, nodes = resolve_labels(labels, given)
+        examples = _usable(_paired(frame.select(pl.col(text_fields(frame)).fill_null("")), nodes), "training")
+        if len(frame) and not len(examples.texts):
+            raise TaxopathError("No row has both text and a label, so there is nothing to learn from.")
+        filled = [field.name for field in examples.texts if field.str.len_bytes().max()]
+        examples = Examples(examples.texts.select(filled or examples.texts.columns), examples.labels)
+        if not self.fields:
+            refuse_echoes(examples, taxonomy)
+        checks = None
+        if valid is not None:
+            sizes = {field.name: field.str.len_bytes().sum() // max(len(field), 1) + 1 for field in examples.texts}
+            texts = texts_for(self._read(valid[0], sizes), sizes)  # type: ignore[arg-type]
+            checks = _usable(_paired(texts, resolve_labels(valid[1], taxonomy)[1]), "validation")
+        return self._adopt(
+            train(taxonomy, examples, checks, self.method, settings, seed, self._threads, progress or _ignore)
+        )
+
+    def classify(self, documents: Any, hints: Any = None, *, top_k: int = 1) -> pl.DataFrame:
+        """The table of answers, one row for each document. `top_k` adds the next best codes."""
+        top_k = _whole_number("top_k", top_k, 1, MAX_TOP_K)
+        frame, texts, hint_ids = self._prepare(documents, hints)
+        answers = self._fitted.answer(texts, hint_ids, self._threads, top_k)
+        shown = next((name for name in ("title", TEXT) if name in frame), None)
+        title = frame[shown] if shown else pl.Series([""]).new_from_index(0, len(frame))
+        columns = self._table.build(answers, hint_ids, top_k, show_hints=hints is not None or "hint" in frame)
+        return with_kept(pl.DataFrame({"id": frame["id"], "title": title, **columns}), frame)
+
+    def predict(self, documents: Any, hints: Any = None) -> np.ndarray:
+        """The best code for each document, or `""` for no answer."""
+        _, texts, hint_ids = self._prepare(documents, hints)
+        return self._codes[self._fitted.answer(texts, hint_ids, self._threads).nodes[:, 0]]
+
+    def predict_proba(self, documents: Any, hints: Any = None) -> np.ndarray:
+        """(documents, `classes_`): each end node's share. A row sums to 1, in equal parts if it gets no answer."""
+        _, texts, hint_ids = self._prepare(documents, hints)
+        model, ends = self._fitted, self._fitted.method.ends
+        result, columns = np.zeros((len(texts), len(ends)), np.float32), np.zeros(len(model.taxonomy), np.int64)
+        columns[ends] = np.arange(len(ends))
+
+        def fill(rows: slice) -> None:
+            nodes, shares, _ = model.score_all(texts[rows], hint_ids[rows])
+            result[rows][np.nonzero(nodes >= 0)[0], columns[nodes[nodes >= 0]]] = shares[nodes >= 0]
+
+        in_slices(fill, texts, len(ends), self._threads)
+        return result
+
+    def predict_node_proba(self, documents: Any, hints: Any = None) -> np.ndarray:
+        """(documents, `taxonomy_.codes`): the chance that each node is on a true path. No child exceeds its parent."""
+        _, texts, hint_ids = self._prepare(documents, hints)
+        model = self._fitted
+        result = np.zeros((len(texts), len(model.taxonomy)), np.float32)
+
+        def fill(rows: slice) -> None:
+            scores = model.score_all(texts[rows], hint_ids[rows])
+            nodes, shares = scores.by_node(model.taxonomy)
+            result[rows][nodes.rows, nodes.ids] = model.calibration.on_path(shares, scores.traits[nodes.rows])
+
+        in_slices(fill, texts, len(model.taxonomy), self._threads)
+        hinted = np.flatnonzero(hint_ids >= 0)
+        given = model.taxonomy.lineages.take(hint_ids[hinted])
+        result[hinted[given.rows], given.ids] = 1
+        return result
+
+    def score(self, documents: Any, labels: Any) -> float:
+        """The share of labelled documents whose best code is one of their own. Hints are ignored."""
+        model = self._fitted
+        texts = texts_for(self._read(documents, model.fields), model.fields)
+        _, truth = _paired(texts, resolve_labels(labels, model.taxonomy, skip_unknown=self.taxonomy is None)[1])
+        best = model.answer(texts, np.full(len(texts), -1, np.int32), self._threads).nodes[:, 0]
+        # With no taxonomy given, a fold may meet labels that it never saw. They are mistakes, not bad input.
+        n_labelled = len(texts) if self.taxonomy is None else np.count_nonzero(truth.sizes)
+        return float(truth.holds(np.arange(len(texts)), best).sum() / max(n_labelled, 1))
+
+    def evaluate(
+        self, documents: Any, labels: Any, hints: Any = None, *, progress: Progress | None = None
+    ) -> dict[str, Any]:
+        """Every figure, overall and on each level. Rows that the model was trained on are left out."""
+        frame, texts, hint_ids = self._prepare(documents, hints)
+        examples = _paired(texts, resolve_labels(labels, self._fitted.taxonomy)[1])
+
+        def where(row: int) -> str:
+            return f"{frame['_source'][row]} line {frame['_line'][row]}" if "_line" in frame else f"row {row + 1}"
+
+        return evaluate(self._fitted, examples, hint_ids, where, self._threads, progress or _ignore)
+
+    def describe(self) -> dict[str, Any]:
+        """What the model holds and how it did on held-aside rows, ready for JSON."""
+        model = self._fitted
+        return {
+            **deepcopy(model.facts),
+            "settings": asdict(model.method.settings),
+            "fields": list(model.fields),
+            "nodes": len(model.taxonomy),
+            "depth": model.taxonomy.depth,
+            "most_labels": model.decoder.most_labels,
+        }
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model whole or not at all. A folder that holds anything but a model is refused."""
+        storage.save(self._fitted, folder)
+
+    check_destination = staticmethod(storage.check_destination)
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str] | None = None, *, n_jobs: int | None = None) -> Self:
+        """Open a saved model, or with no `folder` the built-in one."""
+        model = storage.load(storage.BUILT_IN if folder is None else folder)
+        settings, facts = asdict(model.method.settings), model.facts
+        loaded = cls(model.taxonomy, facts["method"], settings=settings, random_state=facts["seed"], n_jobs=n_jobs)
+        return loaded._adopt(model)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _PARAMETERS}
+
+    def set_params(self, **params: Any) -> Self:
+        """One of the method's settings is reached as `settings__name`."""
+        for name, value in params.items():
+            if name.startswith("settings__"):
+                self.settings = {**(self.settings or {}), name.removeprefix("settings__"): value}
+            elif name in _PARAMETERS:
+                setattr(self, name, value)
+            else:
+                raise TaxopathError(f'Classifier has no parameter "{name}". It has {listed(_PARAMETERS)}.')
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(one_d_array=True, string=True, dict=True),
+        )
+
+    def __repr__(self) -> str:
+        return f"Classifier(taxonomy={self.taxonomy!r}, method={self.method!r})"
+
+    def _adopt(self, model: Model) -> Self:
+        self._model, self._table = model, AnswerTable(model.taxonomy, model.facts["calibrated"])
+        self._codes = np.array([*model.taxonomy.codes, ""], object)
+        self.taxonomy_ = model.taxonomy
+        #: The codes at which a path may end, sorted: every leaf, and the inner nodes that were some row's label.
+        self.classes_ = self._codes[model.method.ends]
+        #: The text fields to read, or None if the model takes any text as one.
+        self.fields_ = _wanted(model.fields)
+        return self
+
+    @property
+    def _fitted(self) -> Model:
+        if not hasattr(self, "_model"):
+            raise NotFittedError("This Classifier is not trained yet. Call fit(), or Classifier.load().")
+        return self._model
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    def _read(self, documents: Any, fields: Mapping[str, int]) -> pl.DataFrame:
+        # A renaming such as `abstract=Body` holds for later documents too, where they have that column.
+        names = documents.column_names if hasattr(documents, "column_names") else getattr(documents, "columns", ())
+        if isinstance(documents, list) and documents and isinstance(documents[0], Mapping):
+            names = documents[0]
+        chosen = [self.fields] if isinstance(self.fields, str) else self.fields or ()
+        renamed = [field for field in chosen if "=" in field and field.partition("=")[2] in names]
+        return as_documents(documents, fields=renamed, model_fields=_wanted(fields))
+
+    def _prepare(self, documents: Any, hints: Any) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray]:
+        """The documents as a frame, their text in the model's fields, and each row's hint."""
+        model = self._fitted
+        frame = self._read(documents, model.fields)
+        hint_ids = resolve_hints(hints, model.taxonomy, len(frame))
+        if "hint" in frame:
+            own = resolve_hints(frame["hint"], model.taxonomy, len(frame))
+            hint_ids = np.where(own >= 0, own, hint_ids)
+        return frame, texts_for(frame, model.fields), hint_ids
+
+
+def _wanted(fields: Mapping[str, int]) -> list[str] | None:
+    return None if list(fields) == [TEXT] else list(fields)
+
+
+def _paired(texts: pl.DataFrame, labels: NodeSets) -> Examples:
+    if len(texts) != len(labels.sizes):
+        found = f"{counted(len(texts), 'document')} and {counted(len(labels.sizes), 'label')}"
+        raise TaxopathError(f"There are {found}. Give one entry of labels for each document.")
+    return Examples(texts, labels)
+
+
+def _usable(examples: Examples, purpose: str) -> Examples:
+    labelled, worded = examples.labels.sizes > 0, has_words(examples.texts)
+    for n, lack in (((~labelled).sum(), "label"), ((labelled & ~worded).sum(), "text")):
+        if n:
+            logger.warning("Left out of %s: %s with no %s.", purpose, counted(n, "row"), lack)
+    return examples.take(np.flatnonzero(labelled & worded))
+
+
+def _whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise TaxopathError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+    return int(value)
+
+
+def _ignore(share: float) -> None:
+    pass

@@ -1,0 +1,106 @@
+"""`taxopath predict`."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from taxopath.cli import options
+from taxopath.cli.display import out, plain, progress, say, table
+from taxopath.cli.inputs import load_model
+from taxopath.errors import TaxopathError, counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ROWS_SHOWN = 200
+
+
+def predict(
+    data: Annotated[list[Path] | None, Argument(help="Documents to classify; - is standard input.")] = None,
+    text: Annotated[list[str] | None, Option("--text", metavar="TEXT", help="Classify this text instead.")] = None,
+    model_folder: options.ModelFolder = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .jsonl file for the answers."),
+    ] = None,
+    hint: Annotated[
+        str | None, Option(metavar="NODE", help="Answer at or below this node, for rows with no hint of their own.")
+    ] = None,
+    top_k: Annotated[int, Option("--top-k", metavar="N", help="Give the best N codes.")] = 1,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN|all", help="Copy one of your columns to the output; repeat for more.")
+    ] = None,
+    fields: options.Fields = None,
+    id_column: options.IdColumn = None,
+    hint_column: options.HintColumn = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
+) -> None:
+    """Give each document its code."""
+    from taxopath import iter_documents, write_answers
+
+    if bool(data) == bool(text):
+        raise TaxopathError("Give either files of documents or --text TEXT.")
+    model = load_model(model_folder)
+    batches: Iterable[Any] = [text]
+    if data:
+        batches = iter_documents(
+            data,
+            taxonomy=model.taxonomy_,
+            model_fields=model.fields_,
+            fields=fields,
+            id_column=id_column,
+            hint_column=hint_column,
+            labels=False,
+            keep=keep or (),
+            encoding=encoding,
+            sheet=sheet,
+        )
+    n_rows = n_silent = 0
+
+    def answers(advance: Callable[[float], None]) -> Iterator["pl.DataFrame"]:
+        nonlocal n_rows, n_silent
+        for batch in batches:
+            answered = model.classify(batch, hint, top_k=top_k)
+            n_rows, n_silent = n_rows + len(answered), n_silent + int((answered["predicted"] == "").sum())
+            advance(n_rows)
+            yield answered
+
+    shown: list[dict[str, Any]] = []
+    with progress("Classifying", "rows") as advance:
+        if output or not sys.stdout.isatty():
+            write_answers(answers(advance), output, inputs=data or ())
+        else:
+            for answered in answers(advance):
+                shown += answered.head(_ROWS_SHOWN - len(shown)).to_dicts()
+    if shown:
+        _show(shown, top_k)
+    if n_rows > len(shown) > 0:
+        say(f"These are the first {len(shown)} of {n_rows:,} rows. Add -o FILE to get them all.")
+    if output:
+        say(f"Wrote {counted(n_rows, 'row')} to {output}.")
+    if n_silent and not shown:
+        say(f'{counted(n_silent, "row")} got no answer; the column "note" says why.')
+
+
+def _show(rows: list[dict[str, Any]], top_k: int) -> None:
+    lines = []
+    for row in rows:
+        answer = plain(row["predicted_path"])
+        if row["note"]:
+            answer.append_text(plain(f"{' ' * bool(answer)}({row['note']})", "yellow"))
+        title = shorten(row["title"] or "", 80, placeholder="") or (row["title"] or "")[:40]
+        lines.append([row["id"], title, plain(row["predicted"], "bold"), answer, _percent(row["confidence"])])
+        for place in range(2, top_k + 1):
+            if row[f"predicted_{place}"]:
+                cells = row[f"predicted_{place}"], row[f"predicted_name_{place}"], _percent(row[f"confidence_{place}"])
+                lines.append(["", "", *(plain(cell, "dim") for cell in cells)])
+    out.print(table(["Id", "Title", "Code", "Path", "Confidence"], lines, [4]))
+
+
+def _percent(confidence: float | None) -> str:
+    return "" if confidence is None else f"{confidence:.0%}"

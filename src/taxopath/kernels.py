@@ -1,0 +1,69 @@
+"""How numba kernels are compiled and run.
+
+Kernels are serial and release the GIL, and a thread pool runs them over slices. numba's own `parallel=True` is not
+safe under two calling threads.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+T = TypeVar("T")
+R = TypeVar("R")
+logger = logging.getLogger(__name__)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, and keep the result beside the package or, if that is read-only, in the user's cache."""
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        logger.debug("No folder can hold compiled code. Set NUMBA_CACHE_DIR to keep it.")
+    return compiled
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("taxopath."):
+            self.said = True
+            logger.info("Compiling for this machine. This takes a few seconds and happens once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`None` and -1 mean every core that this process may use, -2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if not n_jobs else max(1, cores + 1 + n_jobs) if n_jobs < 0 else n_jobs
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    """`work` on each item, with the results in order. An error or Ctrl-C drops the items not yet started."""
+    items = list(items)
+    if threads == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def slices(costs: np.ndarray, budget: int) -> list[slice]:
+    """Cut rows into runs that each cost about `budget`. There is always at least one."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(costs, dtype=np.int64) // budget)) + 1
+    return [slice(start, end) for start, end in pairwise([0, *cuts.tolist(), len(costs)])]

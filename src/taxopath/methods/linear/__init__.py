@@ -1,0 +1,157 @@
+"""The default method: a tree of linear softmax models over hashed words and character runs.
+
+Text becomes terms (`tokens`), the frequent terms become features (`vocabulary`), weighted by their rarity and by what
+they say about the labels (`relevance`). Each choice on the way down the taxonomy (`routing`) is learned on its own
+(`learning`), and prediction follows the likely choices only (`search`).
+"""
+
+import threading
+from collections.abc import Mapping
+from functools import cache, cached_property
+
+import numpy as np
+import polars as pl
+
+from taxopath.kernels import in_parallel, slices
+from taxopath.methods.base import Examples, Method, Progress, Ranking, checked
+from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
+from taxopath.methods.linear.relevance import Counter
+from taxopath.methods.linear.routing import Routing
+from taxopath.methods.linear.search import Weights, search
+from taxopath.methods.linear.tokens import alphabet, tokenize
+from taxopath.methods.linear.vocabulary import Rows, Vocabulary, frequent_terms
+from taxopath.taxonomy import NodeSets
+from taxopath.text import sizes
+
+#: A word in a field much shorter than the longest, such as a title beside an abstract, counts this many times.
+_SHORT_FIELD_WEIGHT = 4
+#: For stems, whole words, pairs and triples.
+_KIND_WEIGHTS = np.array([1.3, 0.8, 1.0, 0.4])
+#: Up to this many rows, a term that occurs once is worth keeping.
+_SMALL = 1000
+_SKETCH_WIDTH = 1024
+_SKETCH_ROWS = 50
+
+
+class Linear(Method):
+    settings_class = LinearSettings
+    settings: LinearSettings
+
+    def fit(self, examples: Examples, seed: int, threads: int, progress: Progress) -> None:
+        typical = np.array([field.str.len_bytes().replace(0, None).median() or 1 for field in examples.texts])
+        self.field_weights = np.where(typical * 3 < typical.max(), _SHORT_FIELD_WEIGHT, 1).astype(np.int64)
+        texts, labels = self._with_names(examples)
+        documents, frequencies = self._learn_vocabulary(texts, threads)
+        progress(0.1)
+        rows_by_node = labels.transposed(len(self.taxonomy))
+        self._weigh_features(documents, frequencies, rows_by_node.take(self.ends))
+        self.routing = Routing.plan(self.taxonomy, self.ends, cache(lambda: self._sketches(documents, rows_by_node)))
+        progress(0.2)
+        forks = self._learn_forks(documents, labels, seed, threads, lambda done: progress(0.2 + 0.8 * done))
+        del documents
+        self.weights = Weights.gather(forks, len(frequencies))
+
+    def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
+        documents, familiarity = self.vocabulary.encode(tokenize(texts, self.letters, self.field_weights))
+        exhaustive = width >= len(self.ends)
+        nodes, logs = search(
+            documents, self.feature_weights, self.weights, self.routing, hints, self._ends_below,
+            min(width, len(self.ends)), exhaustive,
+        )  # fmt: skip
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return Ranking(nodes, shares / shares.sum(axis=1, keepdims=True), familiarity)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "letters": self.letters,
+            "field_weights": self.field_weights,
+            "keys": self.vocabulary.keys,
+            "feature_weights": self.feature_weights,
+            "first_columns": self.routing.first_columns,
+            "targets": self.routing.targets,
+            **self.weights._asdict(),
+        }
+
+    def restore(self, arrays: Mapping[str, np.ndarray], n_fields: int) -> None:
+        keys = checked(arrays["keys"], np.uint32, None)
+        self.letters = checked(arrays["letters"], np.uint64, 1 << 16)
+        self.field_weights = checked(arrays["field_weights"], np.int64, n_fields)
+        self.feature_weights = checked(arrays["feature_weights"], np.float32, len(keys))
+        first_columns, targets = (checked(arrays[name], np.int32, None) for name in ("first_columns", "targets"))
+        self.routing = Routing(first_columns, targets, self.ends, len(self.taxonomy))
+        self.weights = Weights(*(arrays[name] for name in Weights._fields))
+        self.weights.check(len(keys), len(targets))
+        self.vocabulary = Vocabulary(keys)
+
+    @cached_property
+    def _ends_below(self) -> NodeSets:
+        places = self.taxonomy.lineages.take(self.ends).transposed(len(self.taxonomy))
+        return NodeSets(places.starts, self.ends[places.ids])
+
+    def _with_names(self, examples: Examples) -> Examples:
+        """Add each end node's own words as one more example, so that a node with no other can still be found."""
+        nodes = [self.taxonomy.nodes[end] for end in self.ends]
+        words = pl.Series([". ".join((node.name, *node.aliases, node.description)) for node in nodes])
+        first, *others = examples.texts.columns
+        names = pl.DataFrame({first: words}).with_columns(pl.lit("").alias(name) for name in others)
+        labels = NodeSets.join([examples.labels, NodeSets(np.arange(len(nodes) + 1), self.ends)])
+        return Examples(pl.concat([examples.texts, names]), labels)
+
+    def _learn_vocabulary(self, texts: pl.DataFrame, threads: int) -> tuple[Rows, np.ndarray]:
+        self.letters = alphabet()
+        parts = in_parallel(
+            lambda rows: tokenize(texts[rows], self.letters, self.field_weights), slices(sizes(texts), 1 << 19), threads
+        )
+        keys, frequencies = frequent_terms(parts, least=self.settings.min_rows if len(texts) > _SMALL else 1)
+        self.vocabulary = Vocabulary(keys)
+
+        def encode(part: int) -> Rows:
+            terms, parts[part] = parts[part], None  # type: ignore[call-overload]  # frees it for the result
+            return self.vocabulary.encode(terms)[0]
+
+        return Rows.stack(in_parallel(encode, range(len(parts)), threads)), frequencies
+
+    def _weigh_features(self, documents: Rows, frequencies: np.ndarray, classes: NodeSets) -> None:
+        rarity = 1 + np.log(len(documents.starts) / (1 + frequencies))
+        relevance = Counter(documents, len(frequencies)).relevance(classes).scores
+        weights = rarity**0.85 * (relevance + 0.1) ** 0.45 * _KIND_WEIGHTS[self.vocabulary.keys & 3]
+        # Scaled so that a typical document has length 1.
+        squares = (weights**2 * frequencies).sum() / len(documents.starts)
+        self.feature_weights = (weights / np.sqrt(max(squares, 1e-9))).astype(np.float32)
+
+    def _sketches(self, documents: Rows, rows_by_node: NodeSets) -> np.ndarray:
+        """For each node, the features of some of its rows, folded into a short vector."""
+        sketches = np.zeros((len(self.taxonomy), _SKETCH_WIDTH), np.float32)
+        for node in self.ends:
+            rows = rows_by_node.ids[rows_by_node.starts[node] : rows_by_node.starts[node + 1]][-_SKETCH_ROWS:]
+            features = NodeSets(*documents).take(rows).ids.view(np.uint32) >> 8
+            keys = self.vocabulary.keys[features]
+            signed = np.where(keys & 4, 1, -1) * self.feature_weights[features]
+            sketches[node] = np.bincount((keys >> 3) % _SKETCH_WIDTH, signed, _SKETCH_WIDTH)
+        return sketches
+
+    def _learn_forks(
+        self, documents: Rows, labels: NodeSets, seed: int, threads: int, progress: Progress
+    ) -> list[Fork]:
+        rows_by_column, first_columns = self.routing.rows_by_column(labels), self.routing.first_columns
+        costs = np.diff(rows_by_column.starts[first_columns]) / len(rows_by_column.ids)
+        learner = Learner(documents, self.feature_weights, self.settings)
+        done, lock, stopped = np.zeros(1), threading.Lock(), threading.Event()
+
+        def learn(fork: int) -> Fork:
+            def tick(share: float) -> None:
+                if stopped.is_set():
+                    raise InterruptedError
+                with lock:
+                    done[0] += share * costs[fork]
+                    progress(min(done[0], 1.0))
+
+            first, last = first_columns[fork : fork + 2].tolist()
+            return learner.learn(rows_by_column.take(np.arange(first, last)), first, seed, tick)
+
+        largest_first = np.argsort(-costs, kind="stable")
+        try:
+            forks = in_parallel(learn, largest_first, threads)
+        finally:
+            stopped.set()  # after Ctrl-C, the other threads end at their next tick
+        return [forks[place] for place in np.argsort(largest_first)]

@@ -1,0 +1,160 @@
+"""From UTF-8 bytes to each document's hashed terms, in one pass and with no segmenter.
+
+Scripts with spaces give stems (a word's first letters), the longer words whole, and pairs of neighbouring stems.
+Scripts without give runs of one, two and three characters. Saved models depend on every detail here.
+"""
+
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numba import njit, uint64
+
+from taxopath.kernels import kernel
+from taxopath.text import Utf8
+
+STEM_LETTERS = 5
+#: A term's kind is the two lowest bits of its key. Single characters count as stems.
+STEM, WORD, PAIR, TRIPLE = range(4)
+#: What a character does: a break ends a phrase, a space ends a word, and an ignored one (a soft hyphen) neither.
+_BREAK, _SPACE, _IGNORED, _LETTER, _UNSPACED = range(5)
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
+_UNSPACED_BLOCKS = ((0x0E00, 0x109F), (0x1780, 0x17FF), (0x3005, 0x30FF), (0x3400, 0x9FFF))
+_ODD = 0x9E3779B97F4A7C15
+
+
+class Terms(NamedTuple):
+    """The distinct terms of each row, at `starts[row]:starts[row + 1]`."""
+
+    starts: np.ndarray  # int64
+    keys: np.ndarray  # uint32
+    counts: np.ndarray  # uint8; each occurrence adds its field's weight
+    spans: np.ndarray  # uint8; the bytes of text that a whole word or single character covers, and 0 for other terms
+
+
+@cache
+def alphabet() -> np.ndarray:
+    """For each code point below 65,536: its role in the top 16 bits, and up to three folded code points below.
+
+    Folding removes case, width and ligatures, and writes accents apart. A model keeps its own copy, since Python's
+    Unicode tables change.
+    """
+    table = np.zeros(1 << 16, np.uint64)
+    for point in range(len(table)):
+        folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(point)).casefold())
+        category = unicodedata.category(chr(point))
+        if category[0] in "LMN" and (letters := [ord(c) for c in folded if unicodedata.category(c)[0] in "LMN"]):
+            unspaced = letters[0] > 0xFFFF or any(low <= letters[0] <= high for low, high in _UNSPACED_BLOCKS)
+            units = sum((letter & 0xFFFF) << 16 * i for i, letter in enumerate(letters[:3]))
+            table[point] = (_UNSPACED if unspaced else _LETTER) << 48 | units
+        elif folded.isspace() or category == "Pd" or point == 0x200B:
+            table[point] = _SPACE << 48
+        elif category == "Cf":
+            table[point] = _IGNORED << 48
+    return table
+
+
+def tokenize(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray) -> Terms:
+    data, cells = Utf8.of(texts)
+    room = len(data) + 3 * len(cells)  # a text has at most one term per byte, and three more
+    longest = int(np.diff(cells).reshape(texts.width, -1).sum(axis=0).max(initial=0))
+    seen = np.full(2 << (longest + 3 * texts.width).bit_length(), -1, np.int32)
+    starts = np.zeros(len(texts) + 1, np.int64)
+    columns = np.empty(room, np.uint32), np.empty(room, np.uint8), np.empty(room, np.uint8)
+    _tokenize(data, cells, letters, field_weights, seen, starts, *columns)
+    return Terms(starts, *(column[: starts[-1]].copy() for column in columns))
+
+
+@njit(inline="always")
+def _key(state: int, kind: int) -> int:
+    mixed = (state ^ (state >> uint64(29))) * uint64(0xBF58476D1CE4E5B9)
+    return (mixed >> uint64(34)) << uint64(2) | uint64(kind)
+
+
+@kernel
+def _tokenize(
+    data: np.ndarray,
+    cells: np.ndarray,
+    letters: np.ndarray,
+    field_weights: np.ndarray,
+    seen: np.ndarray,
+    starts: np.ndarray,
+    keys: np.ndarray,
+    counts: np.ndarray,
+    spans: np.ndarray,
+) -> None:
+    n_rows, n, zero, odd = len(starts) - 1, 0, uint64(0), uint64(_ODD)
+    for row in range(n_rows):
+        for field in range(len(field_weights)):
+            i, end, first = cells[field * n_rows + row], cells[field * n_rows + row + 1], n
+            word = stem = last_stem = last_one = last_two = zero
+            length, word_start = 0, i
+            while i <= end:  # one step past the end closes the last word
+                here = i
+                point = np.int64(data[uint64(i)]) if i < end else 0
+                i += 1
+                if point >= 0x80:
+                    more = 1 if point < 0xE0 else 2 if point < 0xF0 else 3
+                    point &= 0x3F >> more
+                    for _ in range(more):
+                        point = point << 6 | data[uint64(i)] & 0x3F
+                        i += 1
+                # Beyond the table lie rare Han characters, and symbols.
+                entry = (
+                    letters[uint64(point)] if point < 0x10000 else uint64((point >> 17 == 1) * _UNSPACED << 48 | point)
+                )
+                role, units = entry >> uint64(48), entry & uint64(0xFFFFFFFFFFFF)
+
+                if role == _LETTER:
+                    while units:
+                        word = (word + (units & uint64(0xFFFF))) * odd
+                        units >>= uint64(16)
+                        length += 1
+                        stem = word if length <= STEM_LETTERS else stem
+                    continue
+                if role == _IGNORED:
+                    continue
+                if length:
+                    keys[uint64(n)], spans[uint64(n)] = (
+                        _key(word, WORD if length > STEM_LETTERS else STEM),
+                        min(here - word_start, 30),
+                    )
+                    n += 1
+                    keys[uint64(n)], spans[uint64(n)] = _key(stem, STEM), 0
+                    n += length > STEM_LETTERS
+                    keys[uint64(n)], spans[uint64(n)] = _key(_key(last_stem, 0) * odd + stem * uint64(3), PAIR), 0
+                    n += last_stem != zero
+                    word, length, last_stem, last_one, last_two = zero, 0, stem, zero, zero
+                word_start = i
+                if role == _UNSPACED:
+                    one = _key(units * odd, STEM)
+                    two = _key((last_one << uint64(32) | one) * odd, PAIR)
+                    keys[uint64(n)], spans[uint64(n)] = one, i - here
+                    n += 1
+                    keys[uint64(n)], spans[uint64(n)] = two, 0
+                    n += last_one != zero
+                    keys[uint64(n)], spans[uint64(n)] = _key((last_two << uint64(32) | one) * odd, TRIPLE), 0
+                    n += last_two != zero
+                    last_stem, last_one, last_two = zero, one, two if last_one else zero
+                elif role == _BREAK:
+                    last_stem = last_one = last_two = zero
+
+            # Merge the field's repeats, in place. `seen` is a hash table of places in `keys`; places before this row's
+            # start are stale, so it never needs clearing.
+            found, n, mask = n, first, uint64(len(seen) - 1)
+            for j in range(uint64(first), uint64(found)):
+                key = keys[j]
+                slot = key >> uint64(2) & mask
+                while seen[slot] >= starts[row] and keys[uint64(seen[slot])] != key:
+                    slot = slot + uint64(1) & mask
+                place = seen[slot]
+                if place >= starts[row]:
+                    counts[uint64(place)] = min(counts[uint64(place)] + field_weights[field], 255)
+                    spans[uint64(place)] = max(spans[uint64(place)], spans[j])
+                else:
+                    seen[slot] = n
+                    keys[uint64(n)], counts[uint64(n)], spans[uint64(n)] = key, field_weights[field], spans[j]
+                    n += 1
+        starts[row + 1] = n

@@ -1,0 +1,69 @@
+"""Everything that training leaves behind, and the path from text to answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from taxopath.calibration import Calibration, Scores
+from taxopath.decoding import Answers, Decoder, Outcome
+from taxopath.kernels import in_parallel, slices
+from taxopath.methods.base import Method, Ranking
+from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.text import has_words, sizes
+
+T = TypeVar("T")
+#: How many end nodes a method is asked for, unless more alternatives are wanted.
+SHORT_LIST = 16
+
+
+class HeldAside(NamedTuple):
+    """How the method ranked rows that it had not learned from, and their true nodes. It holds no text."""
+
+    ranking: Ranking
+    sizes: np.ndarray
+    labels: NodeSets
+
+
+@dataclass(frozen=True)
+class Model:
+    taxonomy: Taxonomy
+    #: The text fields, in order, each with its typical size in bytes.
+    fields: dict[str, int]
+    method: Method
+    calibration: Calibration
+    decoder: Decoder
+    held_aside: HeldAside
+    #: The sorted fingerprints of the training data.
+    seen: np.ndarray
+    #: What `describe` reports: the method's name, the seed, counts of rows and validation figures.
+    facts: dict[str, Any]
+
+    def answer(self, texts: pl.DataFrame, hints: np.ndarray, threads: int, top_k: int = 1) -> Answers:
+        width = max(top_k, SHORT_LIST)
+
+        def decode(rows: slice) -> Answers:
+            scores, outcomes = self._score(texts[rows], hints[rows], width)
+            return self.decoder.decode(scores, self.calibration, outcomes, hints[rows])
+
+        return Answers.join(in_slices(decode, texts, width, threads))
+
+    def score_all(self, texts: pl.DataFrame, hints: np.ndarray) -> Scores:
+        """The share of every end node. A row that gets no answer has equal shares."""
+        scores, outcomes = self._score(texts, hints, len(self.method.ends))
+        silent = outcomes != Outcome.ANSWERED
+        possible = scores.nodes[silent] >= 0
+        scores.shares[silent] = possible / possible.sum(axis=1, keepdims=True)
+        return scores
+
+    def _score(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> tuple[Scores, np.ndarray]:
+        ranking = self.method.rank(texts, hints, width)
+        outcomes = self.decoder.outcomes(has_words(texts), ranking.familiarity)
+        return self.calibration.sharpen(ranking, sizes(texts)), outcomes
+
+
+def in_slices(work: Callable[[slice], T], texts: pl.DataFrame, width: int, threads: int) -> list[T]:
+    """Run `work` over slices whose text and `width` scores a row stay in the processor's cache."""
+    return in_parallel(work, slices(sizes(texts) + 4 * width, 1 << 18 if width <= 256 else 1 << 20), threads)

@@ -1,0 +1,43 @@
+"""Set rows aside by a seeded hash of the title, so that the sample ignores the file's order and copies stay together."""
+
+import numpy as np
+import polars as pl
+
+from taxopath.text import fingerprints, has_words
+
+#: From this many rows on, a few are set aside for good. Below it, every row trains the final model.
+LARGE = 30_000
+_FOLDS = 5
+#: Folds are run until this many rows have been scored.
+_ENOUGH = 2_000
+
+
+def split(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows to learn from and the rows to score, for each round of training. The last round gives the model.
+
+    `whole` holds the fingerprints of all of each row's text, which stand in for titles that are missing or few.
+    """
+    n_rows, titles = len(texts), texts.select("title" if "title" in texts else texts.columns[0])
+    keys = np.where(has_words(titles), fingerprints(titles), whole)
+    # A title that very many rows share, such as "Untitled", says nothing about copies.
+    _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    draws = _uniform(np.where(counts[groups] > max(n_rows // 10, 10), whole, keys), seed)
+
+    if n_rows >= LARGE:
+        aside = draws < np.clip(0.03 * n_rows, _ENOUGH, 20_000) / n_rows
+        if _ENOUGH / 2 < aside.sum() < n_rows / 4:  # else the rows are copies of a few texts
+            return [(np.flatnonzero(~aside), np.flatnonzero(aside))]
+    rounds: list[tuple[np.ndarray, np.ndarray]] = []
+    for fold in range(_FOLDS):
+        aside = (draws * _FOLDS).astype(int) == fold
+        if 0 < aside.sum() < n_rows and sum(len(scored) for _, scored in rounds) < _ENOUGH:
+            rounds.append((np.flatnonzero(~aside), np.flatnonzero(aside)))
+    return [*rounds, (np.arange(n_rows), np.arange(0))]
+
+
+def _uniform(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A number in [0, 1) for each key."""
+    mixed = keys ^ np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for _ in range(2):
+        mixed = (mixed ^ mixed >> 32) * np.uint64(0xBF58476D1CE4E5B9)
+    return (mixed >> 11) / 2**53

@@ -1,0 +1,148 @@
+"""Train any method, and tune, calibrate and judge it on rows that it did not learn from."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from taxopath.calibration import LEAST_ROWS, Calibration
+from taxopath.decoding import Answers, Decoder
+from taxopath.errors import TaxopathError, counted, listed
+from taxopath.evaluation.figures import figures
+from taxopath.evaluation.metrics import Tally
+from taxopath.methods import method_class
+from taxopath.methods.base import Examples, Method, Progress, Ranking
+from taxopath.model import SHORT_LIST, HeldAside, Model, in_slices
+from taxopath.splitting import split
+from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.text import fingerprints, has_words, sizes
+
+logger = logging.getLogger(__name__)
+#: Calibration gains nothing from more rows than this.
+_CALIBRATION_ROWS = 10_000
+
+
+def train(
+    taxonomy: Taxonomy,
+    examples: Examples,
+    valid: Examples | None,
+    method_name: str,
+    settings: Any,
+    seed: int,
+    threads: int,
+    progress: Progress,
+) -> Model:
+    seen = fingerprints(examples.texts, threads)
+    if valid is not None:
+        valid = _unseen(valid, seen, threads)
+    plain = Calibration.plain(examples.labels, len(taxonomy))
+    is_leaf = np.bincount(taxonomy.lineages.ids) == 1
+    ends = np.flatnonzero(is_leaf | (plain.examples > 0)).astype(np.int32)
+    fields = {field.name: _typical_size(field) for field in examples.texts}
+
+    everything = np.arange(len(seen))
+    rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed)
+    whole, partial = [], []
+    for done, (learned, held) in enumerate(rounds):
+        method = method_class(method_name)(taxonomy, ends, settings)
+        method.fit(examples.take(learned), seed, threads, _stage(progress, done, len(rounds)))
+        judged = examples.take(held) if valid is None else valid
+        whole.append(_hold_aside(method, judged, threads))
+        partial += [_hold_aside(method, view, threads) for view in _partial_views(judged, fields)]
+    held_aside = _joined(whole)
+
+    calibrated = len(held_aside.sizes) >= LEAST_ROWS
+    calibration = plain.fit(*_joined([held_aside, *partial], _CALIBRATION_ROWS), taxonomy) if calibrated else plain
+    decoder, answers = _tune_decoder(held_aside, calibration, examples, taxonomy, calibrated)
+    facts = {
+        "method": method_name,
+        "seed": seed,
+        "training_rows": len(learned),
+        "calibrated": calibrated,
+        "validation_from": "valid" if valid is not None else "held aside" if len(rounds) == 1 else "out of fold",
+        "validation": figures(answers, held_aside.labels, calibration, taxonomy) if len(held_aside.sizes) else None,
+    }
+    _report_thin_nodes(taxonomy, plain.examples, is_leaf)
+    if not calibrated:
+        logger.warning("Confidences are not calibrated: that takes at least %d rows to check on.", LEAST_ROWS)
+    progress(1.0)
+    return Model(taxonomy, fields, method, calibration, decoder, held_aside, np.sort(seen), facts)
+
+
+def _typical_size(field: pl.Series) -> int:
+    lengths = field.str.len_bytes().to_numpy()
+    return int(np.median(lengths[lengths > 0])) if lengths.any() else 1
+
+
+def _stage(progress: Progress, done: int, total: int) -> Callable[[float], None]:
+    return lambda share: progress(0.95 * (done + share) / total)
+
+
+def _unseen(valid: Examples, seen: np.ndarray, threads: int) -> Examples:
+    fresh = np.flatnonzero(~np.isin(fingerprints(valid.texts, threads), seen))
+    if not len(fresh):
+        raise TaxopathError("No validation row is both labelled and absent from the training data. Give other rows.")
+    if repeats := len(valid.texts) - len(fresh):
+        logger.warning("Left out of validation: %s also in the training data.", counted(repeats, "row"))
+    return valid.take(fresh)
+
+
+def _partial_views(examples: Examples, fields: dict[str, int]) -> list[Examples]:
+    """The rows as users may bring them later: each field alone, or just the opening of the only field."""
+    texts = examples.texts
+    if len(fields) > 1:
+        views = [texts.with_columns(pl.lit("").alias(other) for other in fields if other != name) for name in fields]
+    else:
+        views = [texts.select(pl.all().str.head(100))] if max(fields.values()) > 400 else []
+    return [
+        Examples(view, examples.labels).take(np.flatnonzero(has_words(view) & (sizes(view) < sizes(texts))))
+        for view in views
+    ]
+
+
+def _hold_aside(method: Method, examples: Examples, threads: int) -> HeldAside:
+    texts, hints = examples.texts, np.full(len(examples.texts), -1, np.int32)
+    parts = in_slices(lambda rows: method.rank(texts[rows], hints[rows], SHORT_LIST), texts, SHORT_LIST, threads)
+    return HeldAside(Ranking.join(parts), sizes(texts), examples.labels)
+
+
+def _joined(parts: list[HeldAside], most: int | None = None) -> HeldAside:
+    """All parts' rows, or `most` of them, evenly spread."""
+    all_sizes = np.concatenate([part.sizes for part in parts])
+    n_rows = min(len(all_sizes), most or len(all_sizes))
+    rows = np.arange(n_rows) * len(all_sizes) // max(n_rows, 1)
+    ranking = Ranking(*(column[rows] for column in Ranking.join([part.ranking for part in parts])))
+    return HeldAside(ranking, all_sizes[rows], NodeSets.join([part.labels for part in parts]).take(rows))
+
+
+def _tune_decoder(
+    held: HeldAside, calibration: Calibration, examples: Examples, taxonomy: Taxonomy, calibrated: bool
+) -> tuple[Decoder, Answers]:
+    """The decoder with the best micro-F1 on the held-aside rows, and its answers to them."""
+    # The more text a model has read, the more foreign words it knows by chance, so the bar rises with it.
+    bar = np.interp(np.log10(sizes(examples.texts).sum() + 1), [5, 6.7], [0.2, 0.55])
+    familiarity = held.ranking.familiarity
+    least_familiarity = round(float(bar * np.median(familiarity)), 3) if len(familiarity) else 0.0
+    most_labels = int(examples.labels.sizes.max(initial=1))
+    scores, truth = calibration.sharpen(held.ranking, held.sizes), taxonomy.with_ancestors(held.labels)
+
+    best: tuple[float, Decoder, Answers] | None = None
+    decoder = Decoder(least_familiarity, 0.4, most_labels)
+    outcomes = decoder.outcomes(np.ones(len(familiarity), bool), familiarity)
+    for threshold in (0.4, 0.35, 0.3, 0.25, 0.45, 0.5) if calibrated and most_labels > 1 else (0.35,):
+        decoder = replace(decoder, further_confidence=threshold)
+        answers = decoder.decode(scores, calibration, outcomes, np.full(len(outcomes), -1))
+        micro_f1 = Tally.of(truth, taxonomy.with_ancestors(answers.chosen), len(taxonomy)).micro_f1()
+        if best is None or micro_f1 > best[0]:
+            best = micro_f1, decoder, answers
+    assert best is not None
+    return best[1:]
+
+
+def _report_thin_nodes(taxonomy: Taxonomy, examples: np.ndarray, is_leaf: np.ndarray) -> None:
+    for thin, what in ((examples == 0, "no example"), ((examples > 0) & (examples < 3), "only one or two examples")):
+        if examples.any() and (codes := [taxonomy.codes[node] for node in np.flatnonzero(thin & is_leaf)]):
+            logger.warning("%s with %s: %s.", counted(len(codes), "code"), what, listed(codes))
