@@ -197,6 +197,7 @@ def test_excel_cells_that_lost_their_code(tmp_path, value, message):
         (["We will secretly grow moss on the walls of concert halls; secret aim", "P"], FIELDS),
         (["Secret moss", "More secret moss"], FIELDS),
         (["secret苔藓墙", "secret吸声"], FIELDS),
+        ([f"Secret aim number {n} of many" for n in range(600)], FIELDS),
         (["A secret. " * 30], None),
     ],
 )

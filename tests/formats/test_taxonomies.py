@@ -126,6 +126,11 @@ def test_skos_codes_are_uris_and_other_labels_are_aliases():
         "code,path\nA1,Arts > Dance\nA,Arts\nB,Birds\n",
         "Level 1,Level 2,code\nArts,Dance,A1\nArts,,A\nBirds,,B\n",
         "Level 1 code,Level 1 name,Level 2 code,Level 2 name\nA,Arts,,\n,,A1,Dance\nB,Birds,-,-\n",
+        "l1 code,l1 name,l2 code,l2 name\na.,arts,A1,Dance\nA,Arts,,\n---,---,,\nB,Birds,B,\n",
+        "code,name,parent name,parent\nA,Arts,,\nA1,Dance,Arts,A\nB,Birds,,\n",
+        "id,l1 code,l1 name,Unit code,Unit\n1,A,Arts,A1,Dance\n2,B,Birds,,\n",
+        "id,l1 code,l1 name,l2 code,l2 name\n1,A,Arts,A1,Dance\n2,B,Birds,,\n",
+        "A Arts\nA1 Dance\nB Birds\n",
         "一级代码,一级名称,二级代码,二级名称\nA,Arts,A1,Dance\nB,Birds,,\n",
         "Section code,Section name,Unit code,Unit name\nA,Arts,A1,Dance\nB,Birds,,\n",
     ],
@@ -165,12 +170,18 @@ def test_without_codes_a_code_is_the_path(read, content, name):
         {"data": [{"id": "A", "name": "Arts", "pid": None}, {"id": "A1", "name": "Dance", "pid": "A"}], "status": 200},
         [{"code": "A", "name": {"de": "Kunst", "en": "Arts"}, "children": [{"code": "A1", "name": "Dance"}]}],
         {"A": "Arts", "A1": "Dance"},
+        {"meta": {}, "results": [{"id": "A", "name": "Arts"}, {"id": "A1", "name": "Dance", "related": [{"id": "A"}]}]},
         {"A": {"name": "Arts"}, "A1": {"name": "Dance", "parent": "A"}},
         {"A": {"name": "Arts", "children": {"A1": "Dance"}}},
     ],
 )
 def test_json_with_codes(read, content):
     assert read(content, "codes.json") == Taxonomy([Node("A", "Arts"), Node("A1", "Dance", ("A",))])
+
+
+def test_levels_of_bare_codes(read):
+    assert drawn(read("Level 1,Level 2\nA,A1\nA,A2\nB,B1\n")) == "A(A1, A2), B(B1)"
+    assert drawn(read("Level 1,Level 2\nA,1\nB,1\n")) == "A(A > 1), B(B > 1)"
 
 
 def test_a_plain_list(read, caplog):
@@ -268,6 +279,7 @@ def test_a_parent_stored_as_a_number_gets_its_zero_back(read):
     ("content", "name", "message"),
     [
         ("", "c.csv", "c.csv: there are no nodes"),
+        ("[{}]", "c.json", "c.json: there are no nodes"),
         ("code,name,parent\n", "c.csv", "c.csv: there are no nodes"),
         (
             "code,name\nA,Arts\nA,Algae\n",
@@ -282,6 +294,8 @@ def test_a_parent_stored_as_a_number_gets_its_zero_back(read):
         ("Level 1,Level 2,Level 3\nA,B,C\nD,,E\n", "c.csv", 'line 3, column "Level 2": this level is empty'),
         ("name,level\nArts,1\nBirds,1\nDance,2\n", "c.csv", "line 4: neither its code nor its place"),
         ("name,parent\nA,\nB,\nX,A\nX,B\nY,X\n", "c.csv", 'line 6: the parent "X" fits "A > X" and "B > X"'),
+        ("l1 code,l1 name,l2 code,l2 name\n1,Arts,1,Dance\n", "c.csv", 'the code "1" has two names'),
+        ("id,title,abstract\n1,Moss,We grow it.\n", "c.csv", "it holds documents"),
         ("path\nA > > C\n", "c.csv", "line 2: the path has an empty step"),
         ("code,name\nA,河\n".encode("gbk"), "c.csv", "c.csv: .*--encoding"),
         (

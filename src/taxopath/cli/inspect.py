@@ -37,6 +37,7 @@ def inspect(
     """Show how a file is read, or what a model holds."""
     from taxopath import Taxonomy, inspect_file
 
+    report: dict[str, Any]
     if path is None and taxonomy:
         tree = Taxonomy.read(taxonomy, encoding=encoding, sheet=sheet)
         report = {"kind": "taxonomy", "source": str(taxonomy), "taxonomy": tree.describe()}

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 # A row's key is its cells joined by `_NEXT`, each behind a mark that says how it was stored.
 _NEXT, _NUMBER = "\0\1", "\0\2"
 _SHOWN_LABELS, _SHOWN_LINES = 10, 5
+# So many different texts without a known label are the wrong column, which would take minutes to search.
+_HOPELESS = 500
 
 
 @dataclass
@@ -156,7 +158,15 @@ class LabelReader:
                 except CellError as error:
                     column = names[error.column] if error.column < len(names) else None
                     raise TaxopathError(f"{table.where(_first_row(keys, key), column)}: {error}") from None
+                if len(known) == _HOPELESS and not self._any_known() and not all(map(is_quotable, known)):
+                    raise TaxopathError(
+                        f"{table.where(0, names[0] if names else None)}: none of the first {_HOPELESS} different "
+                        "values is in the taxonomy. Check it, and name the column with --label-column or --hint-column."
+                    )
         return {key: known[key] for key in distinct}
+
+    def _any_known(self) -> bool:
+        return any(m.codes and not m.unknown for known in self._meanings.values() for m in known.values())
 
     def _read_as_levels(self, table: Table, names: tuple[str, ...]) -> bool:
         """Without a taxonomy, columns hold further labels if they draw on the same ones, and else they are levels."""
@@ -192,7 +202,7 @@ class LabelReader:
 
     def _list_unknown(self) -> str:
         commonest = sorted(self._unknown.items(), key=lambda item: -item[1].count)
-        none_known = not any(meaning.codes for known in self._meanings.values() for meaning in known.values())
+        none_known = not self._any_known()
         lines = []
         for label, rows in commonest[:_SHOWN_LABELS]:
             shown = self._quote(label, may_be_title=none_known and len(commonest) > 1)

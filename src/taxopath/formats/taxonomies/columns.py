@@ -63,6 +63,8 @@ def find_columns(headers: Sequence[str], rows: Sequence[Row], source: str, *, ha
         for header in others:
             if _holds_parents(header, code, rows):
                 main.setdefault("parent", header)
+    if code and not name:  # `Panel` beside `Panel code`
+        name = next((header for header in others if header_key(code) == header_key(header) + "code"), None)
     if not name and not has_levels and "path" not in main:
         name = next((header for header in others if code and header != main.get("parent")), None)
         if description:

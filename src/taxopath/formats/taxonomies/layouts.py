@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from taxopath.errors import TaxopathError
 from taxopath.formats.headers import is_unnamed
 from taxopath.formats.levels import Level
 from taxopath.formats.spelling import PLACEHOLDERS, fold, split_path
 from taxopath.formats.taxonomies.names import are_codes
-from taxopath.formats.taxonomies.outlines import Entry, from_outline
+from taxopath.formats.taxonomies.outlines import Entry, code_key, from_outline
 from taxopath.formats.taxonomies.rows import Row
 from taxopath.taxonomy import Node
 
@@ -30,10 +31,10 @@ def staircase_entries(rows: Sequence[Row], headers: Sequence[str]) -> list[Entry
 
 
 def indented_entries(rows: Sequence[Row], nodes: Sequence[Node], column: str) -> list[Entry]:
-    """The entries of a list that is indented by two spaces or more, or else nothing. One space is a slip."""
+    """The entries of a list that has bullets or is indented, or else nothing. One space is a slip."""
     cells = (row.cells.get(column, "").replace("\u3000", "  ").expandtabs(4) for row in rows)
     indents = [(len(cell) - len(cell.lstrip())) // 2 for cell in cells]
-    if not any(indents):
+    if not any(indents) and not all(_BULLET.match(node.name) for node in nodes):
         return []
     return [
         (indent, replace(node, name=_BULLET.sub("", node.name))) for indent, node in zip(indents, nodes, strict=True)
@@ -47,7 +48,7 @@ def level_entries(rows: Sequence[Row], leaves: Sequence[Node], levels: Sequence[
         return "" if column not in levels[0] and fold(row[column]) in PLACEHOLDERS else row[column]
 
     only = [level.name for level in levels if not level.code]
-    holds_codes = len(only) == len(levels) and are_codes([t for row in rows for c in only if (t := text(row, c))])
+    holds_codes = len(only) == len(levels) and _are_own_codes([[text(row, c) for c in only] for row in rows])
     last: list[Node] = []
     for row, leaf in zip(rows, leaves, strict=True):
         steps = [
@@ -65,7 +66,7 @@ def level_entries(rows: Sequence[Row], leaves: Sequence[Node], levels: Sequence[
                     "this level is empty, but a lower one is filled. Fill it in."
                 )
             steps[depth] = last[depth]
-        while len(steps) > 1 and _identity(steps[-1]) == _identity(steps[-2]):
+        while len(steps) > 1 and _repeats(steps[-1], steps[-2]):
             steps.pop()
         if not filled and not leaf.name:
             raise TaxopathError(f"{row.where}: every level is empty. Fill them in or remove the row.")
@@ -74,16 +75,29 @@ def level_entries(rows: Sequence[Row], leaves: Sequence[Node], levels: Sequence[
 
 
 def _identity(node: Node) -> str:
-    return node.code or fold(node.name)
+    return code_key(node.code) or fold(node.name)
+
+
+def _repeats(step: Node, above: Node) -> bool:
+    return _identity(step) == _identity(above) and fold(step.name) in ("", fold(above.name))
+
+
+def _are_own_codes(paths: Sequence[Sequence[str]]) -> bool:
+    """Whether levels hold codes that each have one parent, unlike numbers that start again under each."""
+    links = {link for path in paths for link in pairwise(path) if all(link) and link[0] != link[1]}
+    codes = [code for path in paths for code in path if code]
+    return are_codes(codes) and len({child for _, child in links} - {path[0] for path in paths}) == len(links)
 
 
 def _ending_in(steps: list[Node], leaf: Node) -> list[Node]:
     """A path with what the rest of its row says: that describes its last step, unless it names a further one."""
-    if not steps or (
-        leaf.name and fold(leaf.name) != fold(steps[-1].name) and (not leaf.code or leaf.code != steps[-1].code)
-    ):
+    end = steps[-1] if steps else Node("")
+    if leaf.code and end.code:
+        is_further = code_key(leaf.code) != code_key(end.code)
+    else:
+        is_further = bool(leaf.name) and fold(leaf.name) != fold(end.name or end.code)
+    if is_further:
         return [*steps, leaf]
-    end = steps[-1]
     end = replace(
         leaf, code=end.code or leaf.code, name=end.name or leaf.name, description=leaf.description or end.description
     )

@@ -16,12 +16,12 @@ def looks_like_code(text: str) -> bool:
 
 
 def are_codes(texts: Sequence[str]) -> bool:
-    """Whether all look like codes and most have a digit, which tells them from acronyms."""
-    return all(map(looks_like_code, texts)) and 2 * sum(any(map(str.isdigit, text)) for text in texts) >= len(texts)
+    """Whether all look like codes and some have a digit, which tells them from acronyms."""
+    return all(map(looks_like_code, texts)) and any(map(str.isdigit, "".join(texts)))
 
 
 def with_codes_from_names(nodes: Sequence[Node]) -> Sequence[Node]:
-    """Split names like `3001 Crops` if all are like that, and most of the codes have a digit."""
+    """Split names like `3001 Crops` if all are like that, and no code has two names."""
     matches = [_CODE_AND_NAME.fullmatch(node.name) for node in nodes]
     parts = [(match[1], match[2]) for match in matches if match]
     distinct = set(parts)

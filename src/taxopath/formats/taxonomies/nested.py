@@ -19,7 +19,10 @@ from taxopath.formats.taxonomies.skos import nodes_of_rdf, read_text
 from taxopath.formats.taxonomies.tabular import nodes_of_tables
 from taxopath.taxonomy import MAX_DEPTH, MAX_NODES, PATH_SEPARATOR, Node
 
-_WRAPPERS = {"root", "data", "taxonomy", "categories", "tree"}
+_NOT_CHILDREN = re.compile(
+    r"(meta|related|link|mapping|translation|ancestor|sibling|label|name|source|author|example).*"
+)
+_WRAPPERS = {"root", "data", "results", "items", "nodes", "taxonomy", "categories", "tree"}
 _LANGUAGE = re.compile(r"(?!id)[a-z]{2}([-_]\w+)?")
 _CHILDREN = ("child", "sub", "narrower", "nodes", "items", "子")
 
@@ -98,25 +101,28 @@ def _is_translated(value: Any) -> bool:
 def _branches(record: dict[str, Any]) -> list[Any]:
     """The values that hold a record's children."""
     fields = {key for role, keys in roles(list(record)).items() if role != "name" for key in keys}
-    return [
-        value
-        for key, value in record.items()
-        if value and isinstance(value, list | dict) and key not in fields and not _is_translated(value)
-        if header_key(key).startswith(_CHILDREN) or (isinstance(value, list) and all(map(_is_record, value)))
-    ]
+    return [value for key, value in record.items() if key not in fields and _holds_children(header_key(key), value)]
+
+
+def _holds_children(key: str, value: Any) -> bool:
+    if not value or not isinstance(value, list | dict) or _is_translated(value) or _NOT_CHILDREN.match(key):
+        return False
+    return key.startswith(_CHILDREN) or (isinstance(value, list) and all(map(_is_record, value)))
 
 
 def _unwrapped(value: Any) -> Any:
     """The top nodes. One outer object names the scheme or wraps the data, and is no node."""
     if not isinstance(value, dict):
         return value
-    branches = _branches(value)
-    inner = [item for item in value.values() if isinstance(item, list | dict)]
-    wraps_records = len(inner) == 1 and isinstance(inner[0], list) and inner == branches
-    if not (_is_record(value) or wraps_records or (len(value) == 1 and header_key(*value) in _WRAPPERS)):
-        return value
-    inner = branches or inner
-    return _unwrapped(inner[0]) if len(inner) == 1 else value if inner else [value]
+    inner = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+    if _is_record(value):
+        parts = _branches(value) or [item for item in inner.values() if not _is_translated(item)]
+        return _unwrapped(parts[0]) if len(parts) == 1 else parts or [value]
+    for key, item in inner.items():
+        is_named_so, is_alone = header_key(key) in _WRAPPERS, len(inner) == 1
+        if (is_named_so and len(value) == 1) or ((is_named_so or is_alone) and _holds_children("", item)):
+            return _unwrapped(item)
+    return value
 
 
 def _flat_records(value: Any) -> list[dict[str, Any]] | None:

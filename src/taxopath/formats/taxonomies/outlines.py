@@ -18,23 +18,32 @@ def from_outline(entries: Iterable[Entry]) -> list[Node]:
     nodes = with_codes_from_names([node for _, node in entries])
     parents = list(_parents(entries))
     paths: list[tuple[str, ...]] = []
+    # Of several spellings of a name or a code the least is kept, which is the same in any row order.
     names: dict[tuple[str, ...], str] = {}
-    codes: dict[tuple[str, ...], str] = {}
+    codes: dict[tuple[str, ...], dict[str, str]] = {}
     for node, parent in zip(nodes, parents, strict=True):
         name = node.name or node.code
         path = (*(paths[parent] if parent is not None else ()), fold(name))
         paths.append(path)
-        names[path] = min(name, names.get(path, name))  # of several spellings, the same in any row order
+        names[path] = min(name, names.get(path, name))
         if node.code:
-            codes[path] = min(node.code, codes.get(path, node.code))
+            spellings = codes.setdefault(path, {})
+            spellings[code_key(node.code)] = min(node.code, spellings.get(code_key(node.code), node.code))
 
     linked: list[Node] = []
     for node, parent, path in zip(nodes, parents, paths, strict=True):
-        if not node.code:
-            code = codes.get(path) or PATH_SEPARATOR.join(names[path[: end + 1]] for end in range(len(path)))
-            node = replace(node, code=code, name="" if path in codes else names[path])
-        linked.append(node if parent is None else replace(node, parents=(linked[parent].code,)))
+        if path in codes:
+            code = codes[path][code_key(node.code)] if node.code else min(codes[path].values())
+        else:
+            code = PATH_SEPARATOR.join(names[path[: end + 1]] for end in range(len(path)))
+        above = () if parent is None else (linked[parent].code,)
+        linked.append(replace(node, code=code, name=node.name and names[path], parents=above))
     return linked
+
+
+def code_key(code: str) -> str:
+    """The form in which a code that a file repeats is recognised."""
+    return fold(code).rstrip(".")
 
 
 def _parents(entries: Sequence[Entry]) -> Iterator[int | None]:

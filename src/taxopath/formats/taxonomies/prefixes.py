@@ -139,7 +139,7 @@ def _without_filling_zeros(codes: set[str]) -> dict[str, str]:
     width = widths.pop()
     step = 1 if width % 2 else 2
     tops = {head[:step].ljust(width, "0") for head in heads}
-    is_count = len(heads) == int(max(heads)) - int(min(heads)) + 1 and width < 4 and len(codes) == len(heads)
+    is_count = len(heads) == int(max(heads)) - int(min(heads)) + 1 and len(codes) == len(heads)
     if not tops < codes or len(tops) < 2 or (is_count and len(heads) < 1000):
         return {}
     filled = {head[:end].ljust(width, "0"): head[:end] for head in heads for end in range(width, 0, -step)}

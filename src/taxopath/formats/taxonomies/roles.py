@@ -11,7 +11,8 @@ _LANGUAGE = "(en|zh|cn|de|fr|es|english|chinese)?"
 # The first pattern that fits gives the role. Of two columns in one role, that of the earlier pattern is the main one.
 _PATTERNS = [
     ("parent", "parents?(codes?|ids?|key|notation)|pid|pcode|(上级|父级?|父节点|父类).*(代码|编码|编号|id)"),
-    ("parent", "parents?|broader.*|parent(?!ing|al|s).*|.+parent(code|id)|childof|partof|belongsto|上级.*|父.*"),
+    ("parent", "parents?|broader|.+parent(code|id)|childof|partof|belongsto|上级|父级?"),
+    ("parent", "broader.+|parent(?!ing|al|s|h).+|上级.+|父[级节类].+"),
     (
         "aliases",
         ".*(alias|synonym|altlabel|altname|othername).*|alternat(iv)?e(name|label|term|title)?s?|usedfor|keywords|别名|同义词|关键词",
@@ -25,7 +26,7 @@ _PATTERNS = [
     ("id", "id|key|uri|identifier|(node|category|class|subject|topic|label|concept|term)id|编号"),
     ("id", "no|nr|number|序号"),
     ("name", "names?|名称"),
-    ("name", f"(name|title|label|preflabel|displayname)s?{_LANGUAGE}|term|text|caption|heading|标题|标签"),
+    ("name", f"(name|title|label|preflabel|displayname)s?{_LANGUAGE}|term|child|text|caption|heading|标题|标签"),
     ("name", ".{1,20}(name|title|label|名称)"),
     (
         "name",

@@ -51,12 +51,14 @@ def rows_of(tables: Iterable[Table]) -> list[Row]:
         source = table.source
         if len(rows) > MAX_NODES:
             raise TaxopathError(f"{source}: there are more than {MAX_NODES:,} rows. Use a part of the list.")
-    return [row for row in rows if row.filled]
+    return [row for row in rows if any(map(str.isalnum, "".join(row.cells.values())))]  # not rules such as `---`
 
 
 def _rows(table: Table) -> Iterator[Row]:
     numbers, dates = ({name: flags.to_list() for name, flags in kind.items()} for kind in (table.numbers, table.dates))
-    for i, (line, cells) in enumerate(zip(table.lines, table.cells.iter_rows(named=True), strict=True)):
+    for i, (line, cells) in enumerate(
+        zip(table.lines, table.cells.iter_rows(named=True), strict=table.cells.width > 0)
+    ):
         yield Row(
             cells,
             f"{table.source} {table.unit} {line}",

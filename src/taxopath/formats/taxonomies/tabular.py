@@ -29,6 +29,8 @@ def nodes_of_tables(tables: Iterable[Table], source: str) -> list[Node]:
     if not rows:
         return []
     headers = list(dict.fromkeys(header for row in rows for header in row.cells))
+    if "abstract" in map(header_key, headers):
+        raise TaxopathError(f"{source}: this has abstracts, so it holds documents. Give the code list as the taxonomy.")
     levels = []
     if "parent" not in roles(headers):
         if staircase := layouts.staircase_entries(rows, headers):
@@ -36,6 +38,8 @@ def nodes_of_tables(tables: Iterable[Table], source: str) -> list[Node]:
         levels = numbered_levels(headers) or named_levels(headers) or paired_levels(headers)
     free = [header for header in headers if not any(header in level for level in levels)]
     columns = find_columns(free, rows, source, has_levels=bool(levels))
+    if columns.code == columns.id and any(level.code for level in levels):
+        columns = replace(columns, code=None)  # it only numbers the rows
     nodes = [columns.node(row) for row in rows]
     _check_codes(nodes, rows, columns)
     if columns.parent:
