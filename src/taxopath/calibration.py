@@ -23,6 +23,7 @@ _KNOTS = np.array([-80, -4, -2, -1, 0, 1, 2, 4, 17], np.float32)
 _N_SLOPES = len(_KNOTS) - 1
 _PLAIN_CURVE = np.array([1.0] * _N_SLOPES + [0, 0, 0])
 _PLAIN_SHARPENING = np.array([1.0, 0, 0, 0])
+_CURVE_POINTS = 30_000
 _TINY = np.float32(1e-34)
 
 
@@ -142,9 +143,12 @@ def _follow(curve: np.ndarray, shares: np.ndarray, traits: np.ndarray) -> np.nda
 
 def _fit_curve(shares: np.ndarray, traits: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Logistic regression, as a softmax between yes and no. The curve is kept rising, so no child passes its parent."""
+    shares, traits, right = (column[:: len(shares) // _CURVE_POINTS + 1] for column in (shares, traits, right))
     terms = np.vstack([_stretches(_log_odds(shares)), np.ones(len(shares), np.float32), traits.T])
-    evidence, outcomes = np.stack([terms, np.zeros_like(terms)], axis=2), np.stack([right, ~right], axis=1)
-    curve = _fit_softmax(evidence, outcomes, np.ones_like(outcomes), _PLAIN_CURVE)
+    doubt = 1 / (right.sum() + 2)  # Laplace's rule: 70 right out of 70 is not certainty
+    chances = right * (1 - doubt)
+    evidence, outcomes = np.stack([terms, np.zeros_like(terms)], axis=2), np.stack([chances, 1 - chances], axis=1)
+    curve = _fit_softmax(evidence, outcomes, np.ones(outcomes.shape, bool), _PLAIN_CURVE)
     curve[:_N_SLOPES] = curve[:_N_SLOPES].clip(0.01)
     return curve
 
@@ -172,7 +176,8 @@ def _fit_softmax(evidence: np.ndarray, right: np.ndarray, valid: np.ndarray, pri
     for _ in range(50):
         means = np.einsum("tor,or->tr", evidence, shares)
         gradient = np.einsum("tr,r->t", means, n_right) - observed + pull * (weights - prior)
-        hessian = np.einsum("tor,uor->tu", evidence * (shares * n_right), evidence)
+        spread = shares * n_right
+        hessian = np.array([np.einsum("or,tor->t", term * spread, evidence) for term in evidence])
         hessian += pull * np.eye(len(prior)) - np.einsum("tr,ur->tu", means * n_right, means)
         step = np.linalg.solve(hessian, gradient)
         while (trial := assess(weights - step))[0] > loss and np.abs(step).max() > 1e-4:

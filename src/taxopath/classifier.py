@@ -1,7 +1,7 @@
 """The library's front door: an estimator with scikit-learn's habits and no need of it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
 from numbers import Integral
@@ -22,13 +22,16 @@ from taxopath.formats.memory import as_documents
 from taxopath.formats.writers import with_kept
 from taxopath.kernels import thread_count
 from taxopath.methods import method_class
-from taxopath.methods.base import Examples, Progress
+from taxopath.methods.base import Examples
 from taxopath.model import Model, in_slices
+from taxopath.progress import tracking
 from taxopath.taxonomy import NodeSets, Taxonomy
 from taxopath.text import has_words
 from taxopath.training import train
 
 logger = logging.getLogger(__name__)
+#: Called now and then with the share of the work that is done, perhaps from another thread.
+Progress = Callable[[float], None]
 MAX_TOP_K = 100
 _PARAMETERS = ("taxonomy", "method", "fields", "settings", "random_state", "n_jobs")
 
@@ -82,9 +85,8 @@ class Classifier:
             sizes = {field.name: field.str.len_bytes().sum() // max(len(field), 1) + 1 for field in examples.texts}
             texts = texts_for(self._read(valid[0], sizes), sizes)  # type: ignore[arg-type]
             checks = _usable(_paired(texts, resolve_labels(valid[1], taxonomy)[1]), "validation")
-        return self._adopt(
-            train(taxonomy, examples, checks, self.method, settings, seed, self._threads, progress or _ignore)
-        )
+        with tracking(progress) as advance:
+            return self._adopt(train(taxonomy, examples, checks, self.method, settings, seed, self._threads, advance))
 
     def classify(self, documents: Any, hints: Any = None, *, top_k: int = 1) -> pl.DataFrame:
         """The table of answers, one row for each document. `top_k` adds the next best codes."""
@@ -152,7 +154,8 @@ class Classifier:
         def where(row: int) -> str:
             return f"{frame['_source'][row]} line {frame['_line'][row]}" if "_line" in frame else f"row {row + 1}"
 
-        return evaluate(self._fitted, examples, hint_ids, where, self._threads, progress or _ignore)
+        with tracking(progress) as advance:
+            return evaluate(self._fitted, examples, hint_ids, where, self._threads, advance)
 
     def describe(self) -> dict[str, Any]:
         """What the model holds and how it did on held-aside rows, ready for JSON."""
@@ -270,7 +273,3 @@ def _whole_number(name: str, value: Any, least: int, most: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise TaxopathError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
     return int(value)
-
-
-def _ignore(share: float) -> None:
-    pass

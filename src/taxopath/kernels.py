@@ -6,7 +6,7 @@ safe under two calling threads.
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -52,13 +52,18 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    return list(as_ready(work, items, threads))
+
+
+def as_ready(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """`work` on each item, with the results in order. An error or Ctrl-C drops the items not yet started."""
     items = list(items)
     if threads == 1 or len(items) <= 1:
-        return [work(item) for item in items]
+        yield from map(work, items)
+        return
     pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(work, items))
+        yield from pool.map(work, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -1,4 +1,4 @@
-"""Set rows aside by a seeded hash of the title, so that the sample ignores the file's order and copies stay together."""
+"""Set rows aside by a seeded hash of the title, so that the file's order is ignored and copies stay together."""
 
 import numpy as np
 import polars as pl
@@ -9,22 +9,22 @@ from taxopath.text import fingerprints, has_words
 LARGE = 30_000
 _FOLDS = 5
 #: Folds are run until this many rows have been scored.
-_ENOUGH = 2_000
+_ENOUGH = 1_500
 
 
 def split(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows to learn from and the rows to score, for each round of training. The last round gives the model.
+    """The rows to learn from and the rows to score, for each round of training. The first round gives the model.
 
     `whole` holds the fingerprints of all of each row's text, which stand in for titles that are missing or few.
     """
     n_rows, titles = len(texts), texts.select("title" if "title" in texts else texts.columns[0])
-    keys = np.where(has_words(titles), fingerprints(titles), whole)
+    keys = np.where(has_words(titles), fingerprints(titles, punctuation=False), whole)
     # A title that very many rows share, such as "Untitled", says nothing about copies.
     _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
     draws = _uniform(np.where(counts[groups] > max(n_rows // 10, 10), whole, keys), seed)
 
     if n_rows >= LARGE:
-        aside = draws < np.clip(0.03 * n_rows, _ENOUGH, 20_000) / n_rows
+        aside = draws < np.clip(0.03 * n_rows, 2_000, 20_000) / n_rows
         if _ENOUGH / 2 < aside.sum() < n_rows / 4:  # else the rows are copies of a few texts
             return [(np.flatnonzero(~aside), np.flatnonzero(aside))]
     rounds: list[tuple[np.ndarray, np.ndarray]] = []
@@ -32,7 +32,7 @@ def split(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> list[tuple[np.nd
         aside = (draws * _FOLDS).astype(int) == fold
         if 0 < aside.sum() < n_rows and sum(len(scored) for _, scored in rounds) < _ENOUGH:
             rounds.append((np.flatnonzero(~aside), np.flatnonzero(aside)))
-    return [*rounds, (np.arange(n_rows), np.arange(0))]
+    return [(np.arange(n_rows), np.arange(0)), *rounds]
 
 
 def _uniform(keys: np.ndarray, seed: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A model as a folder of JSON and safetensors files. Nothing in it is code.
 
-`manifest.json` names the other files, whose names hold their checksums. Saving over a model therefore puts the new files
-beside the old, replaces the manifest in one step, and only then removes the old files.
+`manifest.json` names the other files, whose names hold their checksums. Saving over a model therefore puts the new
+files beside the old, replaces the manifest in one step, and only then removes the old files.
 """
 
 import hashlib

@@ -7,6 +7,8 @@ import polars as pl
 
 from taxopath.kernels import in_parallel, kernel, slices
 
+_EVEN = 0x9E3779B97F4A7C14
+
 
 class Utf8(NamedTuple):
     """Cell `(row, field)` is `data[starts[field * rows + row]:starts[field * rows + row + 1]]`."""
@@ -24,7 +26,7 @@ class Utf8(NamedTuple):
 
 def sizes(texts: pl.DataFrame) -> np.ndarray:
     """The bytes of text in each row."""
-    return np.sum([field.str.len_bytes().to_numpy() for field in texts], axis=0, dtype=np.int64)
+    return np.array([field.str.len_bytes().to_numpy() for field in texts], np.int64).sum(axis=0)
 
 
 def has_words(texts: pl.DataFrame) -> np.ndarray:
@@ -32,26 +34,28 @@ def has_words(texts: pl.DataFrame) -> np.ndarray:
     return np.any([field.str.contains(r"[\p{L}\p{N}]").to_numpy() for field in texts], axis=0)
 
 
-def fingerprints(texts: pl.DataFrame, threads: int = 1) -> np.ndarray:
-    """A 64-bit hash of each row, blind to ASCII letter case, spacing and punctuation. Saved models depend on it."""
-    hashes = np.zeros(len(texts), np.uint64)
+def fingerprints(texts: pl.DataFrame, threads: int = 1, *, punctuation: bool = True) -> np.ndarray:
+    """A 64-bit hash of each row, blind to ASCII letter case and the amount of white space. Saved models depend on it."""
+    hashes, folded = np.zeros(len(texts), np.uint64), _FOLDED if punctuation else _WORDS_ONLY
     in_parallel(
-        lambda rows: _fingerprint(*Utf8.of(texts[rows]), _SIGNIFICANT, hashes[rows]),
-        slices(sizes(texts), 1 << 21),
-        threads,
+        lambda rows: _fingerprint(*Utf8.of(texts[rows]), folded, hashes[rows]), slices(sizes(texts), 1 << 20), threads
     )
     return hashes
 
 
-_SIGNIFICANT = np.array([b if b > 127 else ord(chr(b).lower()) * chr(b).isalnum() for b in range(256)], np.uint64)
+# What each byte counts as, with 0 for those that part words.
+_FOLDED = np.frombuffer(bytes(33) + bytes(range(33, 256)).lower(), np.uint8).astype(np.uint64)
+_WORDS_ONLY = _FOLDED * np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
 
 
 @kernel
-def _fingerprint(data: np.ndarray, starts: np.ndarray, significant: np.ndarray, hashes: np.ndarray) -> None:
+def _fingerprint(data: np.ndarray, starts: np.ndarray, folded: np.ndarray, hashes: np.ndarray) -> None:
     for cell in range(len(starts) - 1):
-        state = hashes[cell % len(hashes)]
+        state, starts_word = hashes[cell % len(hashes)], np.uint64(1)
         for i in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            byte = significant[data[i]]
             # Arithmetic in place of a branch, which every space would mispredict.
-            state = (state + byte) * (np.uint64(1) + np.uint64(byte != 0) * np.uint64(0x9E3779B97F4A7C14))
+            byte = folded[data[i]]
+            counts = np.uint64(byte != 0)
+            state = (state + (byte << starts_word * np.uint64(8))) * (np.uint64(1) + counts * np.uint64(_EVEN))
+            starts_word = np.uint64(1) - counts
         hashes[cell % len(hashes)] = state

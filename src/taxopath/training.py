@@ -1,7 +1,6 @@
 """Train any method, and tune, calibrate and judge it on rows that it did not learn from."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +12,11 @@ from taxopath.decoding import Answers, Decoder
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.figures import figures
 from taxopath.evaluation.metrics import Tally
+from taxopath.kernels import in_parallel
 from taxopath.methods import method_class
-from taxopath.methods.base import Examples, Method, Progress, Ranking
+from taxopath.methods.base import Examples, Method, Ranking
 from taxopath.model import SHORT_LIST, HeldAside, Model, in_slices
+from taxopath.progress import Advance, scaled
 from taxopath.splitting import split
 from taxopath.taxonomy import NodeSets, Taxonomy
 from taxopath.text import fingerprints, has_words, sizes
@@ -33,7 +34,7 @@ def train(
     settings: Any,
     seed: int,
     threads: int,
-    progress: Progress,
+    advance: Advance,
 ) -> Model:
     seen = fingerprints(examples.texts, threads)
     if valid is not None:
@@ -45,22 +46,28 @@ def train(
 
     everything = np.arange(len(seen))
     rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed)
-    whole, partial = [], []
-    for done, (learned, held) in enumerate(rounds):
+    # A flat list gives a method little to do in parallel, so its rounds run side by side.
+    at_once = min(threads, len(rounds)) if taxonomy.depth == 1 else 1
+    round_threads = threads // at_once
+
+    def run(rows: tuple[np.ndarray, np.ndarray]) -> tuple[Method, list[HeldAside]]:
         method = method_class(method_name)(taxonomy, ends, settings)
-        method.fit(examples.take(learned), seed, threads, _stage(progress, done, len(rounds)))
-        judged = examples.take(held) if valid is None else valid
-        whole.append(_hold_aside(method, judged, threads))
-        partial += [_hold_aside(method, view, threads) for view in _partial_views(judged, fields)]
-    held_aside = _joined(whole)
+        method.fit(examples.take(rows[0]), seed, round_threads, scaled(advance, 0.95 / len(rounds)))
+        judged = examples.take(rows[1]) if valid is None else valid
+        views = [judged, *_partial_views(judged, fields)]
+        return method, [_hold_aside(method, view, round_threads) for view in views]
+
+    methods, scored = zip(*in_parallel(run, rounds, at_once), strict=True)
+    held_aside = _joined([views[0] for views in scored])
+    every_view = _joined([view for views in scored for view in views], _CALIBRATION_ROWS)
 
     calibrated = len(held_aside.sizes) >= LEAST_ROWS
-    calibration = plain.fit(*_joined([held_aside, *partial], _CALIBRATION_ROWS), taxonomy) if calibrated else plain
+    calibration = plain.fit(*every_view, taxonomy) if calibrated else plain
     decoder, answers = _tune_decoder(held_aside, calibration, examples, taxonomy, calibrated)
     facts = {
         "method": method_name,
         "seed": seed,
-        "training_rows": len(learned),
+        "training_rows": len(rounds[0][0]),
         "calibrated": calibrated,
         "validation_from": "valid" if valid is not None else "held aside" if len(rounds) == 1 else "out of fold",
         "validation": figures(answers, held_aside.labels, calibration, taxonomy) if len(held_aside.sizes) else None,
@@ -68,17 +75,12 @@ def train(
     _report_thin_nodes(taxonomy, plain.examples, is_leaf)
     if not calibrated:
         logger.warning("Confidences are not calibrated: that takes at least %d rows to check on.", LEAST_ROWS)
-    progress(1.0)
-    return Model(taxonomy, fields, method, calibration, decoder, held_aside, np.sort(seen), facts)
+    return Model(taxonomy, fields, methods[0], calibration, decoder, held_aside, np.sort(seen), facts)
 
 
 def _typical_size(field: pl.Series) -> int:
     lengths = field.str.len_bytes().to_numpy()
     return int(np.median(lengths[lengths > 0])) if lengths.any() else 1
-
-
-def _stage(progress: Progress, done: int, total: int) -> Callable[[float], None]:
-    return lambda share: progress(0.95 * (done + share) / total)
 
 
 def _unseen(valid: Examples, seen: np.ndarray, threads: int) -> Examples:

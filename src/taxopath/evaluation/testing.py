@@ -10,8 +10,9 @@ import numpy as np
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.figures import figures
 from taxopath.evaluation.metrics import Auroc
-from taxopath.methods.base import Examples, Progress
+from taxopath.methods.base import Examples
 from taxopath.model import Model, in_slices
+from taxopath.progress import Advance
 from taxopath.taxonomy import NodeSets
 from taxopath.text import fingerprints, has_words
 
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    model: Model, examples: Examples, hints: np.ndarray, where: Callable[[int], str], threads: int, progress: Progress
+    model: Model, examples: Examples, hints: np.ndarray, where: Callable[[int], str], threads: int, advance: Advance
 ) -> dict[str, Any]:
     """Figures without hints, and apart from them those with. `where` names a row's place for messages."""
     unlabelled = examples.labels.sizes == 0
@@ -35,7 +36,7 @@ def evaluate(
 
     (texts, labels), hints = examples.take(rows), hints[rows]
     no_hints, truth = np.full(len(rows), -1, np.int32), model.taxonomy.with_ancestors(labels)
-    areas = _areas(model, Examples(texts, truth), threads, progress)
+    areas = _areas(model, Examples(texts, truth), threads, advance)
     result = figures(model.answer(texts, no_hints, threads), labels, model.calibration, model.taxonomy, areas)
     result["left_out"] = left_out
     if (hints >= 0).any():
@@ -50,16 +51,14 @@ def evaluate(
 _REASONS = ("with no label", "that the model was trained on")
 
 
-def _areas(model: Model, examples: Examples, threads: int, progress: Progress) -> np.ndarray:
+def _areas(model: Model, examples: Examples, threads: int, advance: Advance) -> np.ndarray:
     """Each node's AUROC by its summed share. The rows are scored twice, so that no rows-by-nodes array is held."""
     (texts, truth), taxonomy = examples, model.taxonomy
-    wins, n_scored, lock = np.zeros(len(taxonomy)), np.zeros(1), threading.Lock()
+    wins, lock = np.zeros(len(taxonomy)), threading.Lock()
 
     def shares(rows: slice) -> tuple[NodeSets, np.ndarray]:
         part = texts[rows]
-        with lock:
-            n_scored[0] += len(part)
-            progress(n_scored[0] / (2 * len(texts)))
+        advance(len(part) / (2 * len(texts)))
         return model.score_all(part, np.full(len(part), -1, np.int32)).by_node(taxonomy)
 
     def true_shares(rows: slice) -> np.ndarray:

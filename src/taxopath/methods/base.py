@@ -1,7 +1,7 @@
 """What a method is: it scores the nodes at which a path may end. Everything else is written once, outside it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,10 +9,8 @@ import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError, listed
+from taxopath.progress import Advance
 from taxopath.taxonomy import NodeSets, Taxonomy
-
-#: Called now and then with the share of the work that is done, perhaps from another thread.
-Progress = Callable[[float], None]
 
 
 class Examples(NamedTuple):
@@ -37,7 +35,7 @@ class Ranking(NamedTuple):
 
 def setting(default: float, least: float, most: float) -> Any:
     """Declare a numeric field of a method's `Settings`, with its range."""
-    return field(default=default, metadata={"range": (least, most)})
+    return field(default=default, metadata={"accepts": (type(default), least, most)})
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,9 @@ class Settings:
         for name, value in given.items():
             if name not in known:
                 raise TaxopathError(f'The method has no setting "{name}". It has {listed(known, len(known))}.')
-            kind, (least, most) = type(known[name].default), known[name].metadata["range"]
+            kind, least, most = known[name].metadata["accepts"]
             try:
-                values[name] = kind(str(value))  # type: ignore[call-arg]
+                values[name] = kind(str(value))
                 valid = least <= values[name] <= most
             except ValueError:
                 valid = False
@@ -72,7 +70,7 @@ class Method(ABC):
         self.taxonomy, self.ends, self.settings = taxonomy, ends, settings
 
     @abstractmethod
-    def fit(self, examples: Examples, seed: int, threads: int, progress: Progress) -> None:
+    def fit(self, examples: Examples, seed: int, threads: int, advance: Advance) -> None:
         """Learn afresh. One seed gives one model, on any number of threads."""
 
     @abstractmethod

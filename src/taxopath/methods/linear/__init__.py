@@ -5,21 +5,21 @@ they say about the labels (`relevance`). Each choice on the way down the taxonom
 (`learning`), and prediction follows the likely choices only (`search`).
 """
 
-import threading
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from taxopath.kernels import in_parallel, slices
-from taxopath.methods.base import Examples, Method, Progress, Ranking, checked
+from taxopath.methods.base import Examples, Method, Ranking, checked
 from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.routing import Routing
 from taxopath.methods.linear.search import Weights, search
 from taxopath.methods.linear.tokens import alphabet, tokenize
-from taxopath.methods.linear.vocabulary import Rows, Vocabulary, frequent_terms
+from taxopath.methods.linear.vocabulary import Rows, Vocabulary, learn_vocabulary
+from taxopath.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes
 
@@ -37,18 +37,24 @@ class Linear(Method):
     settings_class = LinearSettings
     settings: LinearSettings
 
-    def fit(self, examples: Examples, seed: int, threads: int, progress: Progress) -> None:
+    def fit(self, examples: Examples, seed: int, threads: int, advance: Advance) -> None:
         typical = np.array([field.str.len_bytes().replace(0, None).median() or 1 for field in examples.texts])
         self.field_weights = np.where(typical * 3 < typical.max(), _SHORT_FIELD_WEIGHT, 1).astype(np.int64)
         texts, labels = self._with_names(examples)
-        documents, frequencies = self._learn_vocabulary(texts, threads)
-        progress(0.1)
+        self.letters = alphabet()
+        self.vocabulary, frequencies, documents = learn_vocabulary(
+            lambda rows: tokenize(texts[rows], self.letters, self.field_weights),
+            slices(sizes(texts), 1 << 18),
+            self.settings.min_rows if len(texts) > _SMALL else 1,
+            threads,
+        )
+        advance(0.1)
         rows_by_node = labels.transposed(len(self.taxonomy))
         self._weigh_features(documents, frequencies, rows_by_node.take(self.ends))
-        self.routing = Routing.plan(self.taxonomy, self.ends, cache(lambda: self._sketches(documents, rows_by_node)))
-        progress(0.2)
-        forks = self._learn_forks(documents, labels, seed, threads, lambda done: progress(0.2 + 0.8 * done))
-        del documents
+        self.routing = Routing.plan(self.taxonomy, self.ends, cache(partial(self._sketches, documents, rows_by_node)))
+        advance(0.05)
+        forks = self._learn_forks(documents, labels, seed, threads, scaled(advance, 0.85))
+        del documents  # makes room for the weights
         self.weights = Weights.gather(forks, len(frequencies))
 
     def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
@@ -97,20 +103,6 @@ class Linear(Method):
         labels = NodeSets.join([examples.labels, NodeSets(np.arange(len(nodes) + 1), self.ends)])
         return Examples(pl.concat([examples.texts, names]), labels)
 
-    def _learn_vocabulary(self, texts: pl.DataFrame, threads: int) -> tuple[Rows, np.ndarray]:
-        self.letters = alphabet()
-        parts = in_parallel(
-            lambda rows: tokenize(texts[rows], self.letters, self.field_weights), slices(sizes(texts), 1 << 19), threads
-        )
-        keys, frequencies = frequent_terms(parts, least=self.settings.min_rows if len(texts) > _SMALL else 1)
-        self.vocabulary = Vocabulary(keys)
-
-        def encode(part: int) -> Rows:
-            terms, parts[part] = parts[part], None  # type: ignore[call-overload]  # frees it for the result
-            return self.vocabulary.encode(terms)[0]
-
-        return Rows.stack(in_parallel(encode, range(len(parts)), threads)), frequencies
-
     def _weigh_features(self, documents: Rows, frequencies: np.ndarray, classes: NodeSets) -> None:
         rarity = 1 + np.log(len(documents.starts) / (1 + frequencies))
         relevance = Counter(documents, len(frequencies)).relevance(classes).scores
@@ -130,28 +122,15 @@ class Linear(Method):
             sketches[node] = np.bincount((keys >> 3) % _SKETCH_WIDTH, signed, _SKETCH_WIDTH)
         return sketches
 
-    def _learn_forks(
-        self, documents: Rows, labels: NodeSets, seed: int, threads: int, progress: Progress
-    ) -> list[Fork]:
+    def _learn_forks(self, documents: Rows, labels: NodeSets, seed: int, threads: int, advance: Advance) -> list[Fork]:
         rows_by_column, first_columns = self.routing.rows_by_column(labels), self.routing.first_columns
         costs = np.diff(rows_by_column.starts[first_columns]) / len(rows_by_column.ids)
         learner = Learner(documents, self.feature_weights, self.settings)
-        done, lock, stopped = np.zeros(1), threading.Lock(), threading.Event()
 
         def learn(fork: int) -> Fork:
-            def tick(share: float) -> None:
-                if stopped.is_set():
-                    raise InterruptedError
-                with lock:
-                    done[0] += share * costs[fork]
-                    progress(min(done[0], 1.0))
-
             first, last = first_columns[fork : fork + 2].tolist()
-            return learner.learn(rows_by_column.take(np.arange(first, last)), first, seed, tick)
+            return learner.learn(rows_by_column.take(np.arange(first, last)), first, seed, scaled(advance, costs[fork]))
 
         largest_first = np.argsort(-costs, kind="stable")
-        try:
-            forks = in_parallel(learn, largest_first, threads)
-        finally:
-            stopped.set()  # after Ctrl-C, the other threads end at their next tick
+        forks = in_parallel(learn, largest_first, threads)
         return [forks[place] for place in np.argsort(largest_first)]

@@ -1,7 +1,6 @@
 """Learn one fork: a softmax with a margin, by stochastic gradient descent on the rows that reach it."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from taxopath.methods.base import Settings, setting
 from taxopath.methods.linear.lanes import LANES, add_scaled, load, prefetch, store
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.vocabulary import TERM_FREQUENCY, Rows
+from taxopath.progress import Advance
 from taxopath.taxonomy import NodeSets
 
 #: Weights are kept as whole multiples of this, in one byte.
@@ -35,9 +35,10 @@ class LinearSettings(Settings):
 
 
 class Fork(NamedTuple):
-    """A fork's weights: entry `i`, which packs a column and a weight as `Rows` does, belongs to `features[i]`."""
+    """A fork's weights: `sizes[i]` entries in turn for each `features[i]`, packed as in `Rows`."""
 
     features: np.ndarray
+    sizes: np.ndarray
     entries: np.ndarray
     biases: np.ndarray
 
@@ -48,8 +49,8 @@ class Learner(threading.local):
         self.counter = Counter(documents, len(feature_weights))
         self.local_ids = np.zeros(len(feature_weights), np.uint32)
 
-    def learn(self, classes: NodeSets, first_column: int, seed: int, tick: Callable[[float], None]) -> Fork:
-        """`classes` lists the rows of each of the fork's options. `tick` hears of each share of the work."""
+    def learn(self, classes: NodeSets, first_column: int, seed: int, advance: Advance) -> Fork:
+        """`classes` lists the rows of each of the fork's options."""
         settings, n_classes = self.settings, len(classes.sizes)
         width = -(-n_classes // LANES) * LANES
         biases = np.zeros(width, np.float32)
@@ -78,15 +79,12 @@ class Learner(threading.local):
                     *matrix, scales, *truth, class_weights, batch, weights, biases,
                     rate, settings.margin, settings.dropout, int(random.integers(2**62)), *buffers,
                 )  # fmt: skip
-                tick(len(batch) / (len(rows) * epochs))
+                advance(len(batch) / (len(rows) * epochs))
 
-        table = weights.reshape(-1, width)[1:]
-        table *= (boosts / np.float32(WEIGHT_STEP))[:, None]
-        least = np.float32(max(settings.prune / WEIGHT_STEP, 0.5))
-        kept = np.flatnonzero((table > least) | (table < -least))
-        steps = np.rint(table.ravel()[kept]).clip(-127, 127).astype(np.int8).view(np.uint8)
-        local, column = np.divmod(kept.astype(np.uint32), np.uint32(width))
-        return Fork(features[local], (column + np.uint32(first_column)) << 8 | steps, biases[:n_classes])
+        del matrix
+        sizes = np.empty(len(features), np.uint8)
+        n_kept = _prune(weights, width, boosts, max(settings.prune, WEIGHT_STEP / 2), first_column, sizes)
+        return Fork(features[sizes > 0], sizes[sizes > 0], weights[:n_kept].view(np.uint32).copy(), biases[:n_classes])
 
     def _boosts(self, classes: NodeSets) -> tuple[np.ndarray, np.ndarray]:
         """The fork's features, and a factor for each, whose square scales its learning rate.
@@ -146,8 +144,8 @@ def _compact(
             largest = max(largest, values[j])
         steps = float32(255) / largest
         for j in range(size):
-            level = np.uint32(values[j] * steps + float32(0.5))
-            entries[uint64(n)] = local_ids[all_entries[first + j] >> uint64(8)] << uint64(8) | level
+            level = int(values[j] * steps + float32(0.5))
+            entries[uint64(n)] = local_ids[all_entries[first + j] >> uint64(8)] << 8 | level
             n += level > 0
         starts[i + 1] = n
         scales[i] = 1 / (steps * np.sqrt(squares))
@@ -221,3 +219,20 @@ def _descend(
             step = load(errors, lane)
             for j in range(n):
                 store(weights, places[j] + lane, add_scaled(load(weights, places[j] + lane), values[j], step))
+
+
+@kernel
+def _prune(
+    weights: np.ndarray, width: int, boosts: np.ndarray, least: float, first_column: int, sizes: np.ndarray
+) -> int:
+    """Pack the weights that matter at the front of their own array, and count them."""
+    entries, n = weights.view(np.uint32), 0
+    for feature in range(len(boosts)):
+        before = n
+        for k in range(width):
+            weight = weights[uint64((feature + 1) * width + k)] * boosts[feature]
+            steps = np.int32(np.rint(min(max(weight * float32(1 / WEIGHT_STEP), float32(-127)), float32(127))))
+            entries[uint64(n)] = (first_column + k) << 8 | steps & 255
+            n += abs(weight) > least
+        sizes[feature] = n - before
+    return n

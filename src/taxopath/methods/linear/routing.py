@@ -27,6 +27,7 @@ class Routing:
         widths, inner, outer = np.diff(first_columns), np.flatnonzero(targets >= 0), np.flatnonzero(targets < 0)
         require(len(widths) and first_columns[0] == 0 and first_columns[-1] == len(targets) and widths.min() > 0)
         forks = np.repeat(np.arange(len(widths)), widths)
+        inner = inner[np.argsort(targets[inner])]
         require(np.array_equal(targets[inner], np.arange(1, len(widths))) and (targets[inner] > forks[inner]).all())
         require(np.array_equal(np.sort(~targets[outer]), ends))
         #: The column that leads to each column's fork, or -1 at the top.
@@ -47,15 +48,21 @@ class Routing:
                     options.append(below if len(below) > 1 else below[0])
             return _narrowed(options, sketches)
 
+        forks: list[list[int]] = []
+
+        def number(option: Option) -> int:
+            """Depth first, which puts the weights of a branch's forks side by side in memory."""
+            if isinstance(option, int):
+                return ~option
+            forks.append([])
+            own = len(forks) - 1
+            forks[own] = [number(part) for part in option]
+            return own
+
         top = fork(None)
-        forks, targets = [top[0] if len(top) == 1 and isinstance(top[0], list) else top], []
-        for options in forks:  # grows as it goes
-            for option in options:
-                targets.append(len(forks) if isinstance(option, list) else ~option)
-                if isinstance(option, list):
-                    forks.append(option)
+        number(top[0] if len(top) == 1 and isinstance(top[0], list) else top)
         first_columns = np.cumsum([0, *map(len, forks)]).astype(np.int32)
-        return cls(first_columns, np.array(targets, np.int32), ends, len(taxonomy))
+        return cls(first_columns, np.concatenate(forks, dtype=np.int32), ends, len(taxonomy))
 
     def rows_by_column(self, labels: NodeSets) -> NodeSets:
         """For each column, the rows whose labels pass through it, once per label."""

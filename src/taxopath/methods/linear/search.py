@@ -34,7 +34,9 @@ class Weights(NamedTuple):
     @classmethod
     def gather(cls, forks: list[Fork], n_features: int) -> "Weights":
         biases = np.concatenate([fork.biases for fork in forks])
-        sizes = np.bincount(np.concatenate([fork.features for fork in forks]), minlength=n_features)
+        sizes = np.zeros(n_features, np.int64)
+        for fork in forks:
+            sizes[fork.features] += fork.sizes
         n_dense = int((sizes * 12 > len(biases) + LANES).sum())  # features come in order of frequency
         sizes[:n_dense] = 0
         starts = np.append(0, np.cumsum(sizes))
@@ -43,7 +45,7 @@ class Weights(NamedTuple):
         )
         filled = starts.copy()
         for fork in forks:
-            _place(fork.features, fork.entries, weights.dense, filled, weights.entries)
+            _place(fork.features, fork.sizes, fork.entries, weights.dense, filled, weights.entries)
         return weights
 
     def check(self, n_features: int, n_columns: int) -> None:
@@ -67,11 +69,12 @@ def search(
     """Each row's likeliest `width` end nodes and their log-probabilities. `below` lists the end nodes of each hint."""
     n_rows, n_columns = len(hints), len(routing.targets)
     nodes, logs = np.full((n_rows, width), -1, np.int32), np.full((n_rows, width), -np.inf, np.float32)
-    longest = int(np.diff(documents.starts).max(initial=0))
+    longest = int(np.diff(documents.starts).max(initial=0)) + 1
     _search(
         *documents, TERM_FREQUENCY, feature_weights, *weights,
         routing.first_columns, routing.targets, routing.above, routing.columns, hints, *below, exhaustive, nodes, logs,
-        np.empty((2, n_columns + LANES), np.float32), np.full(n_columns, -1, np.int32), np.empty(n_columns, np.int32),
+        np.empty(n_columns + LANES, np.float32), np.empty(n_columns + LANES, np.float32),
+        np.full(n_columns, -1, np.int32), np.empty(n_columns, np.int32),
         np.empty(longest, np.int64), np.empty(longest, np.float32),
     )  # fmt: skip
     return nodes, logs
@@ -79,14 +82,22 @@ def search(
 
 @kernel
 def _place(
-    features: np.ndarray, packed: np.ndarray, dense: np.ndarray, filled: np.ndarray, entries: np.ndarray
+    features: np.ndarray,
+    sizes: np.ndarray,
+    packed: np.ndarray,
+    dense: np.ndarray,
+    filled: np.ndarray,
+    entries: np.ndarray,
 ) -> None:
+    n = 0
     for i in range(len(features)):
-        if features[i] < len(dense):
-            dense[features[i], packed[i] >> uint64(8)] = np.int8(packed[i])
-        else:
-            entries[filled[features[i]]] = packed[i]
-            filled[features[i]] += 1
+        for j in range(n, n + sizes[i]):
+            if features[i] < len(dense):
+                dense[features[i], packed[j] >> uint64(8)] = np.int8(packed[j])
+            else:
+                entries[filled[features[i]]] = packed[j]
+                filled[features[i]] += 1
+        n += sizes[i]
 
 
 @kernel
@@ -109,13 +120,14 @@ def _search(
     exhaustive: bool,
     nodes: np.ndarray,
     logs: np.ndarray,
-    buffers: np.ndarray,
+    sums: np.ndarray,  # for each column, then LANES zeros
+    scores: np.ndarray,  # for each column, then room for LANES more
     allowed: np.ndarray,
     frontier: np.ndarray,
     places: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    sums, scores, width, marked = buffers[0], buffers[1], nodes.shape[1], -1
+    width, marked = nodes.shape[1], -1
     for row in range(len(hints)):
         hint = hints[row]
         if hint >= 0 and hint != marked:  # mark the columns that lead to the hint's end nodes
@@ -134,10 +146,15 @@ def _search(
             prefetch(weight_starts, entries[uint64(j)] >> uint64(8))
             prefetch(feature_weights, entries[uint64(j)] >> uint64(8))
         for j in range(starts[row + 1], starts[min(row + 2, len(hints))]):
-            prefetch(weight_entries, weight_starts[entries[uint64(j)] >> uint64(8)])
+            feature = int(entries[uint64(j)] >> uint64(8))
+            if feature < len(dense):
+                prefetch(dense, feature * dense.shape[1])
+            else:
+                for i in range(weight_starts[feature], weight_starts[feature + 1], 16):
+                    prefetch(weight_entries, i)
         n_dense, first_rare, squares = 0, len(places), float32(1e-12)
         for j in range(uint64(starts[row]), uint64(starts[row + 1])):
-            feature = np.int64(entries[j] >> uint64(8))
+            feature = int(entries[j] >> uint64(8))
             value = term_frequency[entries[j] & uint64(255)] * feature_weights[uint64(feature)]
             squares += value * value
             frequent = feature < len(dense)
@@ -145,6 +162,7 @@ def _search(
             place = uint64(n_dense if frequent else first_rare)
             places[place], values[place] = feature, value
             n_dense += frequent
+        places[n_dense], values[n_dense] = 0, 0  # makes an odd number even
         scale = float32(WEIGHT_STEP) / np.sqrt(squares)
         for column in range(len(sums)):
             sums[column] = 0
@@ -160,12 +178,14 @@ def _search(
             first, last = first_columns[fork], first_columns[fork + 1]
             best, mass = float32(-np.inf), float32(0)
             for lane in range(first, last, LANES):
-                total = load(sums, lane)
-                for i in range(n_dense):
+                # Two running sums, since each addition waits for the one before it.
+                total, other = load(sums, lane), load(sums, len(sums) - LANES)
+                for i in range(0, n_dense, 2):
                     total = add_scaled(total, values[i], load(dense, places[i] * dense.shape[1] + lane))
-                store(buffers, 2 * len(sums) - LANES, total)
+                    other = add_scaled(other, values[i + 1], load(dense, places[i + 1] * dense.shape[1] + lane))
+                store(scores, len(scores) - LANES, add_scaled(total, 1, other))
                 for column in range(lane, min(lane + LANES, last)):
-                    scores[column] = scores[len(sums) - LANES + column - lane] * scale + biases[column]
+                    scores[column] = scores[len(scores) - LANES + column - lane] * scale + biases[column]
                     best = max(best, scores[column])
             for column in range(first, last):
                 mass += np.exp(scores[column] - best)

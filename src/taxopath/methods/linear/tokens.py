@@ -22,6 +22,8 @@ STEM, WORD, PAIR, TRIPLE = range(4)
 _BREAK, _SPACE, _IGNORED, _LETTER, _UNSPACED = range(5)
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
 _UNSPACED_BLOCKS = ((0x0E00, 0x109F), (0x1780, 0x17FF), (0x3005, 0x30FF), (0x3400, 0x9FFF))
+#: One long piece of jargon should not make a whole title unfamiliar.
+_LONGEST_SPAN = 12
 _ODD = 0x9E3779B97F4A7C15
 
 
@@ -60,11 +62,11 @@ def tokenize(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray
     data, cells = Utf8.of(texts)
     room = len(data) + 3 * len(cells)  # a text has at most one term per byte, and three more
     longest = int(np.diff(cells).reshape(texts.width, -1).sum(axis=0).max(initial=0))
-    seen = np.full(2 << (longest + 3 * texts.width).bit_length(), -1, np.int32)
+    seen = np.zeros(2 << (longest + 3 * texts.width).bit_length(), np.int32)
     starts = np.zeros(len(texts) + 1, np.int64)
     columns = np.empty(room, np.uint32), np.empty(room, np.uint8), np.empty(room, np.uint8)
     _tokenize(data, cells, letters, field_weights, seen, starts, *columns)
-    return Terms(starts, *(column[: starts[-1]].copy() for column in columns))
+    return Terms(starts, *(column[: starts[-1]] for column in columns))
 
 
 @njit(inline="always")
@@ -92,6 +94,11 @@ def _tokenize(
             word = stem = last_stem = last_one = last_two = zero
             length, word_start = 0, i
             while i <= end:  # one step past the end closes the last word
+                while i < end and data[uint64(i)] < 0x80 and letters[data[uint64(i)]] >> uint64(48) == _LETTER:
+                    word = (word + (letters[data[uint64(i)]] & uint64(0xFFFF))) * odd  # ASCII needs none of the rest
+                    length += 1
+                    stem = word if length <= STEM_LETTERS else stem
+                    i += 1
                 here = i
                 point = np.int64(data[uint64(i)]) if i < end else 0
                 i += 1
@@ -119,7 +126,7 @@ def _tokenize(
                 if length:
                     keys[uint64(n)], spans[uint64(n)] = (
                         _key(word, WORD if length > STEM_LETTERS else STEM),
-                        min(here - word_start, 30),
+                        min(here - word_start, _LONGEST_SPAN),
                     )
                     n += 1
                     keys[uint64(n)], spans[uint64(n)] = _key(stem, STEM), 0
@@ -141,20 +148,19 @@ def _tokenize(
                 elif role == _BREAK:
                     last_stem = last_one = last_two = zero
 
-            # Merge the field's repeats, in place. `seen` is a hash table of places in `keys`; places before this row's
-            # start are stale, so it never needs clearing.
+            # Merge the field's repeats, in place and with few branches. `seen` is a hash table of places in `keys`, plus
+            # one. Those before this row's start are stale, so it never needs clearing.
             found, n, mask = n, first, uint64(len(seen) - 1)
+            row_start, weight = starts[row], field_weights[field]
             for j in range(uint64(first), uint64(found)):
-                key = keys[j]
+                key, span = keys[j], spans[j]
                 slot = key >> uint64(2) & mask
-                while seen[slot] >= starts[row] and keys[uint64(seen[slot])] != key:
+                while (seen[slot] > row_start) & (keys[uint64(max(seen[slot] - 1, 0))] != key):
                     slot = slot + uint64(1) & mask
-                place = seen[slot]
-                if place >= starts[row]:
-                    counts[uint64(place)] = min(counts[uint64(place)] + field_weights[field], 255)
-                    spans[uint64(place)] = max(spans[uint64(place)], spans[j])
-                else:
-                    seen[slot] = n
-                    keys[uint64(n)], counts[uint64(n)], spans[uint64(n)] = key, field_weights[field], spans[j]
-                    n += 1
+                repeats = np.int64(seen[slot] > row_start)
+                place = uint64(n + repeats * (seen[slot] - 1 - n))
+                seen[slot], keys[place] = place + uint64(1), key
+                counts[place] = min(counts[place] * repeats + weight, 255)
+                spans[place] = max(spans[place] * repeats, span)
+                n += 1 - repeats
         starts[row + 1] = n

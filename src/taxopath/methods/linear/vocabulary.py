@@ -1,11 +1,12 @@
 """The terms that a model knows, and documents as sparse rows of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 
-from taxopath.kernels import kernel
+from taxopath.kernels import as_ready, kernel
 from taxopath.methods.linear.lanes import prefetch
 from taxopath.methods.linear.tokens import Terms
 
@@ -20,21 +21,43 @@ class Rows(NamedTuple):
     starts: np.ndarray  # (rows + 1,) int64
     entries: np.ndarray  # uint32
 
-    @classmethod
-    def stack(cls, parts: "list[Rows]") -> "Rows":
-        starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
-        return cls(starts, np.concatenate([part.entries for part in parts]))
+
+def learn_vocabulary(
+    terms_of: Callable[[slice], Terms], parts: list[slice], least: int, threads: int
+) -> "tuple[Vocabulary, np.ndarray, Rows]":
+    """The terms that at least `least` rows hold, the most frequent first; how many rows hold each; and the rows.
+
+    All rows' terms lie in one buffer, which their features then overwrite. Many small arrays would fragment the heap.
+    """
+    key_bytes, count_bytes, bounds = bytearray(), bytearray(), []
+    for terms in as_ready(terms_of, parts, threads):
+        bounds.append((len(count_bytes), terms.starts))
+        key_bytes += terms.keys.data
+        count_bytes += terms.counts.data
+    keys, counts = np.frombuffer(key_bytes, np.uint32), np.frombuffer(count_bytes, np.uint8)
+    known, frequencies = _frequent(np.sort(keys), least)
+    vocabulary = Vocabulary(known)
+
+    def encode(bound: tuple[int, np.ndarray]) -> Rows:
+        own = slice(bound[0], bound[0] + bound[1][-1])
+        return vocabulary.encode(Terms(bound[1], keys[own], counts[own], spans=counts[own]))[0]
+
+    starts = [np.zeros(1, np.int64)]
+    for rows in as_ready(encode, bounds, threads):
+        filled = starts[-1][-1]
+        keys[filled : filled + len(rows.entries)] = rows.entries
+        starts.append(rows.starts[1:] + filled)
+    return vocabulary, frequencies, Rows(np.concatenate(starts), keys)
 
 
-def frequent_terms(parts: list[Terms], least: int) -> tuple[np.ndarray, np.ndarray]:
-    """The keys that at least `least` rows hold, the most frequent first, and how many rows hold each."""
-    keys = np.concatenate([part.keys for part in parts])
-    keys.sort()
-    bounds = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
-    counts = np.diff(bounds)
-    kept = np.flatnonzero(counts >= least) if len(keys) else bounds[:0]
-    kept = kept[np.argsort(-counts[kept], kind="stable")[:MAX_FEATURES]]
-    return keys[bounds[kept]], counts[kept]
+def _frequent(sorted_keys: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray]:
+    heads = sorted_keys[: max(len(sorted_keys) - least + 1, 0)]
+    wanted = heads == sorted_keys[least - 1 :]  # the same key again, `least - 1` places on
+    wanted[1:] &= heads[1:] != heads[:-1]
+    firsts = np.flatnonzero(wanted)
+    counts = np.searchsorted(sorted_keys, sorted_keys[firsts], side="right") - firsts
+    order = np.argsort(-counts, kind="stable")[:MAX_FEATURES]
+    return sorted_keys[firsts[order]], counts[order]
 
 
 class Vocabulary:
@@ -79,7 +102,7 @@ def _encode(
         known = total = 0
         for j in range(term_starts[row], term_starts[row + 1]):
             prefetch(table, keys[uint64(min(j + 24, len(keys) - 1))] >> uint64(2) & mask)
-            key, span = uint64(keys[uint64(j)]), np.int64(spans[uint64(j)])
+            key, span = uint64(keys[uint64(j)]), int(spans[uint64(j)])
             slot = key >> uint64(2) & mask
             while table[slot] != 0 and table[slot] >> uint64(32) != key:
                 slot = slot + uint64(1) & mask
