@@ -25,10 +25,10 @@ class AnswerTable:
         hinted = [f"only the hint: {_REASONS[outcome]}" if outcome in _REASONS else answered for outcome in Outcome]
         self._notes = pl.Series([*unhinted, *hinted])
 
-    def build(self, answers: Answers, hints: np.ndarray, top_k: int, *, show_hints: bool) -> dict[str, pl.Series]:
+    def build(self, answers: Answers, top_k: int, *, show_hints: bool) -> dict[str, pl.Series]:
         """The columns from `predicted` on."""
-        most = int(answers.counts.max(initial=1))
-        chosen = [np.where(place < answers.counts, answers.nodes[:, place], -1) for place in range(max(most, 1))]
+        hints, most = answers.hints, int(answers.counts.max(initial=1))
+        chosen = [np.where(place < answers.counts, answers.nodes[:, place], -1) for place in range(most)]
         columns = {
             "predicted": _joined([self._codes.gather(nodes) for nodes in chosen]),
             "predicted_name": _joined([self._names.gather(nodes) for nodes in chosen]),

@@ -2,11 +2,13 @@
 
 First the shares are sharpened or softened, and tilted towards or away from common nodes; they still sum to 1. Then a
 rising curve maps a share to a probability. Both steps know how long the text is, so a title alone is not judged like
-a whole abstract, and the curves know how many labels such a document tends to have.
+a whole abstract, and the curves know how many labels such a document tends to have. A hint makes it an easier task, so
+hinted rows have weights of their own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +20,32 @@ from taxopath.taxonomy import NodeSets, Taxonomy
 #: With fewer held-aside rows than this, shares stand in for probabilities.
 LEAST_ROWS = 50
 #: A curve is linear between these log-odds. Its weights are a slope for each stretch, then a constant and a weight for
-#: each of the row's two traits.
+#: each of the row's traits.
 _KNOTS = np.array([-80, -4, -2, -1, 0, 1, 2, 4, 17], np.float32)
 _N_SLOPES = len(_KNOTS) - 1
-_PLAIN_CURVE = np.array([1.0] * _N_SLOPES + [0, 0, 0])
-_PLAIN_SHARPENING = np.array([1.0, 0, 0, 0])
-_CURVE_POINTS = 30_000
+_PLAIN_CURVE = np.array([1.0] * _N_SLOPES + [0, 0, 0, 0])
+#: The weights of a share's logarithm: alone, times the length, times the narrowing. Then those of the node's terms.
+_PLAIN_SHARPENING = np.array([1.0, 0, 0, 0, 0, 1])
+_CURVE_POINTS = 20_000
 _TINY = np.float32(1e-34)
+
+
+class HeldAside(NamedTuple):
+    """How a method ranked rows that it had not learned from, and their true nodes. It holds no text."""
+
+    ranking: Ranking
+    sizes: np.ndarray  # of the texts, in bytes
+    hints: np.ndarray
+    labels: NodeSets
+
+    @classmethod
+    def join(cls, parts: "Sequence[HeldAside]") -> "HeldAside":
+        rankings, sizes, hints, labels = zip(*parts, strict=True)
+        return cls(Ranking.join(rankings), np.concatenate(sizes), np.concatenate(hints), NodeSets.join(labels))
+
+    def take(self, rows: np.ndarray) -> "HeldAside":
+        ranking = Ranking(*(column[rows] for column in self.ranking))
+        return HeldAside(ranking, self.sizes[rows], self.hints[rows], self.labels.take(rows))
 
 
 class Scores(NamedTuple):
@@ -32,7 +53,7 @@ class Scores(NamedTuple):
 
     nodes: np.ndarray  # (rows, width), with -1 for none
     shares: np.ndarray  # (rows, width)
-    traits: np.ndarray  # (rows, 2): the logarithms of the relative length and of the expected number of labels
+    traits: np.ndarray  # (rows, 3), as logarithms: the relative length, the hint's narrowing, the expected labels
 
     def best_first(self) -> "Scores":
         # Filler goes last, also where a real node's share has underflowed to 0.
@@ -55,41 +76,65 @@ class Scores(NamedTuple):
 @dataclass(frozen=True)
 class Calibration:
     examples: np.ndarray  # (nodes,) how many training rows end at each node
-    company: np.ndarray  # (nodes,) how many labels those rows have on average
+    #: (3, nodes), as logarithms: those rows, their mean number of labels, and for a node without any, how usual it is
+    #: for a label to end on its level.
+    node_terms: np.ndarray
+    #: (nodes + 1,) the logarithm of the factor by which each hint narrows the end nodes. The last is for no hint.
+    narrowing: np.ndarray
     sizes: np.ndarray  # the smallest, typical and largest text that was calibrated on, in bytes
+    # Each of these has a row of weights for unhinted documents and one for hinted ones.
     sharpening: np.ndarray
     own_curve: np.ndarray
     path_curve: np.ndarray
 
     @classmethod
-    def plain(cls, labels: NodeSets, n_nodes: int) -> "Calibration":
-        """One that changes nothing, and knows the training rows' labels."""
-        examples = np.bincount(labels.ids, minlength=n_nodes)
-        others = np.bincount(labels.ids, labels.sizes[labels.rows] - 1, n_nodes)
+    def plain(cls, labels: NodeSets, taxonomy: Taxonomy) -> "Calibration":
+        """One that knows the training rows' labels, and takes shares for probabilities."""
+        examples = np.bincount(labels.ids, minlength=len(taxonomy))
+        others = np.bincount(labels.ids, labels.sizes[labels.rows] - 1, len(taxonomy))
         company = 1 + (others + 3 * others.sum() / max(examples.sum(), 1)) / (examples + 3)
-        return cls(examples, company.astype(np.float32), np.ones(3), _PLAIN_SHARPENING, _PLAIN_CURVE, _PLAIN_CURVE)
+        on_level = np.bincount(taxonomy.levels, examples)[taxonomy.levels] + 0.5
+        terms = np.log([examples + 1, company, np.where(examples > 0, 1, on_level / on_level.max())])
+        ends = end_nodes(examples, taxonomy)
+        narrowing = np.append(np.log(len(ends) / np.bincount(taxonomy.lineages.take(ends).ids)), 0)
+        weights = (np.tile(row, (2, 1)) for row in (_PLAIN_SHARPENING, _PLAIN_CURVE, _PLAIN_CURVE))
+        return cls(examples, terms.astype(np.float32), narrowing.astype(np.float32), np.ones(3), *weights)
 
-    def fit(self, ranking: Ranking, sizes: np.ndarray, labels: NodeSets, taxonomy: Taxonomy) -> "Calibration":
-        """Fit to the ranking of rows that the method did not learn from."""
-        fitted = replace(self, sizes=np.percentile(sizes, [0.5, 60, 99.5]))
+    def fit(self, held: HeldAside, taxonomy: Taxonomy) -> "Calibration":
+        sized = replace(self, sizes=np.percentile(held.sizes, [0.5, 60, 99.5]))
+        hinted = self.narrowing[held.hints] > 0
+        weights = [sized._fit_rows(held.take(_spread(np.flatnonzero(~hinted), 6000)), taxonomy)]
+        enough = hinted.sum() >= LEAST_ROWS
+        weights += [sized._fit_rows(held.take(_spread(np.flatnonzero(hinted), 4000)), taxonomy)] if enough else weights
+        sharpening, own_curve, path_curve = map(np.array, zip(*weights, strict=True))
+        return replace(sized, sharpening=sharpening, own_curve=own_curve, path_curve=path_curve)
+
+    def _fit_rows(self, held: HeldAside, taxonomy: Taxonomy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ranking, sizes, hints, labels = held
         own = labels.holds(np.arange(len(sizes))[:, None], ranking.nodes)
-        evidence = np.stack(np.broadcast_arrays(*fitted._evidence(ranking, sizes)))
-        fitted = replace(fitted, sharpening=_fit_softmax(evidence, own, ranking.nodes >= 0, _PLAIN_SHARPENING))
+        logs = np.log(ranking.shares + _TINY)
+        factors = self._row_terms(sizes, hints)[:, :, None]
+        evidence = np.concatenate([logs * factors, self.node_terms[:, ranking.nodes]])
+        sharpening = _fit_softmax(evidence, own, ranking.nodes >= 0, _PLAIN_SHARPENING)
 
-        scores = fitted.sharpen(ranking, sizes)
+        scores = replace(self, sharpening=np.tile(sharpening, (2, 1))).sharpen(ranking, sizes, hints)
         # Long shots are many and would decide the fit, while users see the likely nodes.
         rows, places = np.nonzero(scores.shares > 0.02)
         own_curve = _fit_curve(scores.shares[rows, places], scores.traits[rows], own[rows, places])
         nodes, shares = scores.by_node(taxonomy)
-        rows, ids, shares = (column[shares > 0.02] for column in (nodes.rows, nodes.ids, shares))
-        path_curve = _fit_curve(shares, scores.traits[rows], taxonomy.with_ancestors(labels).holds(rows, ids))
-        return replace(fitted, own_curve=own_curve, path_curve=path_curve)
+        counts = (shares > 0.02) & ~taxonomy.covers(nodes.ids, hints[nodes.rows])
+        rows, ids = nodes.rows[counts], nodes.ids[counts]
+        path_curve = _fit_curve(shares[counts], scores.traits[rows], taxonomy.with_ancestors(labels).holds(rows, ids))
+        return sharpening, own_curve, path_curve
 
-    def sharpen(self, ranking: Ranking, sizes: np.ndarray) -> Scores:
-        terms = zip(self.sharpening.astype(np.float32), self._evidence(ranking, sizes), strict=True)
-        shares = _softmax(np.where(ranking.nodes < 0, -np.inf, sum(weight * term for weight, term in terms)))
-        expected_labels = (shares * self.company[ranking.nodes]).sum(axis=1)
-        return Scores(ranking.nodes, shares, np.stack([self._length(sizes), np.log(expected_labels)], axis=1))
+    def sharpen(self, ranking: Ranking, sizes: np.ndarray, hints: np.ndarray) -> Scores:
+        row_terms, weights = self._row_terms(sizes, hints), self.sharpening.astype(np.float32)
+        hinted = (row_terms[2] > 0).astype(int)
+        powers = (weights[hinted, :3] * row_terms.T).sum(axis=1, keepdims=True)
+        logits = powers * np.log(ranking.shares + _TINY) + self._tilts[hinted[:, None], ranking.nodes]
+        shares = _softmax(np.where(ranking.nodes < 0, -np.inf, logits))
+        expected_labels = (shares * self.node_terms[1].take(ranking.nodes)).sum(axis=1)
+        return Scores(ranking.nodes, shares, np.stack([*row_terms[1:], expected_labels], axis=1))
 
     def own(self, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """The chance that an end node with this share is one of the document's own labels."""
@@ -103,20 +148,30 @@ class Calibration:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, np.ndarray], n_nodes: int) -> "Calibration":
-        plain = cls.plain(NodeSets.of([], []), n_nodes).arrays()
+    def restore(cls, arrays: Mapping[str, np.ndarray], taxonomy: Taxonomy) -> "Calibration":
+        plain = cls.plain(NodeSets.of([], []), taxonomy).arrays()
         restored = cls(**{name: checked(arrays[name], like.dtype.type, *like.shape) for name, like in plain.items()})
-        require(restored.examples.min() >= 0 and restored.company.min() >= 1 and restored.sizes.min() > 0)
+        require(restored.sizes.min() > 0)
         return restored
 
-    def _length(self, sizes: np.ndarray) -> np.ndarray:
-        smallest, typical, largest = self.sizes
-        return np.log(sizes.clip(smallest, largest) / typical).astype(np.float32)
+    @cached_property
+    def _tilts(self) -> np.ndarray:
+        return np.einsum("ht,tn->hn", self.sharpening[:, 3:], self.node_terms).astype(np.float32)
 
-    def _evidence(self, ranking: Ranking, sizes: np.ndarray) -> list[np.ndarray]:
-        logs = np.log(ranking.shares + _TINY)
-        commonness = np.log1p(self.examples[ranking.nodes], dtype=np.float32)
-        return [logs, logs * self._length(sizes)[:, None], commonness, np.log(self.company[ranking.nodes])]
+    def _row_terms(self, sizes: np.ndarray, hints: np.ndarray) -> np.ndarray:
+        smallest, typical, largest = self.sizes
+        length = np.log(sizes.clip(smallest, largest) / typical)
+        return np.array([np.ones(len(sizes)), length, self.narrowing[hints]], np.float32)
+
+
+def end_nodes(examples: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """Where a path may end: at every leaf, and at the inner nodes that were some training row's label."""
+    return np.flatnonzero(taxonomy.is_leaf | (examples > 0)).astype(np.int32)
+
+
+def _spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the rows, evenly spaced. A dozen weights gain nothing from more."""
+    return rows[:: len(rows) // most + 1]
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
@@ -133,17 +188,20 @@ def _stretches(log_odds: np.ndarray) -> np.ndarray:
     return log_odds.clip(_KNOTS[:-1, None], _KNOTS[1:, None]) - np.clip(0, _KNOTS[:-1, None], _KNOTS[1:, None])
 
 
-def _follow(curve: np.ndarray, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
-    heights = (curve[:_N_SLOPES, None] * _stretches(_KNOTS)).sum(axis=0)
-    constant, by_length, by_labels = curve[_N_SLOPES:]
-    logits = np.interp(_log_odds(shares), _KNOTS, heights) + constant
-    logits += by_length * traits[..., 0] + by_labels * traits[..., 1]
+def _follow(curves: np.ndarray, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    log_odds, hinted = _log_odds(shares), traits[..., 1] > 0
+
+    def follow(curve: np.ndarray) -> np.ndarray:
+        heights = (curve[:_N_SLOPES, None] * _stretches(_KNOTS)).sum(axis=0) + curve[_N_SLOPES]
+        return np.interp(log_odds, _KNOTS, heights) + np.einsum("...t,t->...", traits, curve[_N_SLOPES + 1 :])
+
+    logits = np.where(hinted, follow(curves[1]), follow(curves[0])) if hinted.any() else follow(curves[0])
     return np.where(shares > 0, 1 / (1 + np.exp(-logits.clip(-80, 80))), 0)
 
 
 def _fit_curve(shares: np.ndarray, traits: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Logistic regression, as a softmax between yes and no. The curve is kept rising, so no child passes its parent."""
-    shares, traits, right = (column[:: len(shares) // _CURVE_POINTS + 1] for column in (shares, traits, right))
+    shares, traits, right = (_spread(column, _CURVE_POINTS) for column in (shares, traits, right))
     terms = np.vstack([_stretches(_log_odds(shares)), np.ones(len(shares), np.float32), traits.T])
     doubt = 1 / (right.sum() + 2)  # Laplace's rule: 70 right out of 70 is not certainty
     chances = right * (1 - doubt)

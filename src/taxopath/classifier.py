@@ -95,7 +95,7 @@ class Classifier:
         answers = self._fitted.answer(texts, hint_ids, self._threads, top_k)
         shown = next((name for name in ("title", TEXT) if name in frame), None)
         title = frame[shown] if shown else pl.Series([""]).new_from_index(0, len(frame))
-        columns = self._table.build(answers, hint_ids, top_k, show_hints=hints is not None or "hint" in frame)
+        columns = self._table.build(answers, top_k, show_hints=hints is not None or "hint" in frame)
         return with_kept(pl.DataFrame({"id": frame["id"], "title": title, **columns}), frame)
 
     def predict(self, documents: Any, hints: Any = None) -> np.ndarray:

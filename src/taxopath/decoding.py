@@ -26,6 +26,7 @@ class Answers(NamedTuple):
     confidences: np.ndarray  # (rows, width); NaN where there is none
     counts: np.ndarray
     outcomes: np.ndarray
+    hints: np.ndarray
 
     @classmethod
     def join(cls, parts: "Sequence[Answers]") -> "Answers":
@@ -58,4 +59,4 @@ class Decoder:
         nodes[silent, 0] = hints[silent]
         confidences[given, 0] = 1
         further = (confidences[:, 1 : self.most_labels] >= self.further_confidence).sum(axis=1)
-        return Answers(nodes, shares, traits, confidences, (nodes[:, 0] >= 0) + further, outcomes)
+        return Answers(nodes, shares, traits, confidences, (nodes[:, 0] >= 0) + further, outcomes, hints)

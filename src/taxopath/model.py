@@ -2,29 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from taxopath.calibration import Calibration, Scores
+from taxopath.calibration import Calibration, HeldAside, Scores
 from taxopath.decoding import Answers, Decoder, Outcome
 from taxopath.kernels import in_parallel, slices
-from taxopath.methods.base import Method, Ranking
-from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.methods.base import Method
+from taxopath.taxonomy import Taxonomy
 from taxopath.text import has_words, sizes
 
 T = TypeVar("T")
 #: How many end nodes a method is asked for, unless more alternatives are wanted.
 SHORT_LIST = 16
-
-
-class HeldAside(NamedTuple):
-    """How the method ranked rows that it had not learned from, and their true nodes. It holds no text."""
-
-    ranking: Ranking
-    sizes: np.ndarray
-    labels: NodeSets
 
 
 @dataclass(frozen=True)
@@ -61,7 +53,7 @@ class Model:
     def _score(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> tuple[Scores, np.ndarray]:
         ranking = self.method.rank(texts, hints, width)
         outcomes = self.decoder.outcomes(has_words(texts), ranking.familiarity)
-        return self.calibration.sharpen(ranking, sizes(texts)), outcomes
+        return self.calibration.sharpen(ranking, sizes(texts), hints), outcomes
 
 
 def in_slices(work: Callable[[slice], T], texts: pl.DataFrame, width: int, threads: int) -> list[T]:

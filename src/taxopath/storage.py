@@ -13,18 +13,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load as load_arrays
 from safetensors.numpy import save as save_arrays
 
 from taxopath import __version__
-from taxopath.calibration import Calibration
+from taxopath.calibration import Calibration, HeldAside, end_nodes
 from taxopath.decoding import Decoder
 from taxopath.errors import TaxopathError, listed
 from taxopath.methods import method_class
-from taxopath.methods.base import Ranking, checked, require
-from taxopath.model import HeldAside, Model
+from taxopath.methods.base import Ranking, require
+from taxopath.model import Model
 from taxopath.taxonomy import Node, NodeSets, Taxonomy
 
 FORMAT = 1
@@ -61,12 +60,12 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
     check_destination(folder)
     held = model.held_aside
     nodes = [[node.code, node.name, node.parents, node.description, node.aliases] for node in model.taxonomy.nodes]
-    rows = {**held.ranking._asdict(), "sizes": held.sizes, **held.labels._asdict(), "seen": model.seen}
+    rows = {**held.ranking._asdict(), "sizes": held.sizes, "hints": held.hints, **held.labels._asdict()}
     parts = {
         "taxonomy": ("[\n" + ",\n".join(json.dumps(node, ensure_ascii=False) for node in nodes) + "\n]\n").encode(),
         "method": save_arrays(model.method.arrays()),
-        "calibration": save_arrays({"ends": model.method.ends, **model.calibration.arrays()}),
-        "rows": save_arrays(rows),
+        "calibration": save_arrays(model.calibration.arrays()),
+        "rows": save_arrays({**rows, "seen": model.seen}),
     }
     manifest = {
         "format": FORMAT,
@@ -145,20 +144,16 @@ def _assemble(manifest: dict[str, Any], parts: dict[str, Any]) -> Model:
         Node(code, name, tuple(parents), description, tuple(aliases))
         for code, name, parents, description, aliases in parts["taxonomy"]
     )
-    ends = checked(parts["calibration"]["ends"], np.int32, None)
-    require((np.diff(ends, prepend=-1, append=len(taxonomy)) > 0).all())
-    require(np.bincount(taxonomy.lineages.take(ends).ids, minlength=len(taxonomy)).all())
+    calibration = Calibration.restore(parts["calibration"], taxonomy)
     try:
         kind = method_class(manifest["facts"]["method"])
     except TaxopathError as error:
         raise _UnsupportedError(f"The model needs a later Taxopath. {error}") from None
-    method = kind(taxonomy, ends, kind.settings_class.parse(manifest["settings"]))
+    method = kind(taxonomy, end_nodes(calibration.examples, taxonomy), kind.settings_class.parse(manifest["settings"]))
     method.restore(parts["method"], len(manifest["fields"]))
     rows = parts["rows"]
-    held_aside = HeldAside(
-        Ranking(*(rows[name] for name in Ranking._fields)), rows["sizes"], NodeSets(rows["starts"], rows["ids"])
-    )
-    calibration = Calibration.restore(parts["calibration"], len(taxonomy))
+    ranking = Ranking(*(rows[name] for name in Ranking._fields))
+    held_aside = HeldAside(ranking, rows["sizes"], rows["hints"], NodeSets(rows["starts"], rows["ids"]))
     decoder = Decoder(**manifest["decoder"])
     return Model(
         taxonomy, manifest["fields"], method, calibration, decoder, held_aside, rows["seen"], manifest["facts"]

@@ -106,6 +106,7 @@ class Taxonomy:
         lineages = [sorted(self.ids[member] for member in (*above[code], code)) for code in self.codes]
         #: For each node, itself and its ancestors by every route.
         self.lineages = NodeSets.of([len(lineage) for lineage in lineages], list(chain.from_iterable(lineages)))
+        self.is_leaf = np.bincount(self.lineages.ids) == 1
         self._children: dict[str | None, list[str]] = {}
         for node in self.nodes:
             for parent in node.parents or (None,):
@@ -194,6 +195,10 @@ class Taxonomy:
                 for node, level in zip(self.nodes, self.levels.tolist(), strict=True)
             ],
         }
+
+    def covers(self, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+        """Whether each id in `upper` is at or above its partner in `lower`, where -1 lies below nothing."""
+        return self.lineages.holds(lower.astype(np.int64), upper)
 
     def with_ancestors(self, sets: NodeSets) -> NodeSets:
         """Add to each row every node above its own. The ids of a row come out sorted."""

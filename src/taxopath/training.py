@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from taxopath.calibration import LEAST_ROWS, Calibration
+from taxopath.calibration import LEAST_ROWS, Calibration, HeldAside, end_nodes
 from taxopath.decoding import Answers, Decoder
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.figures import figures
@@ -15,15 +15,13 @@ from taxopath.evaluation.metrics import Tally
 from taxopath.kernels import in_parallel
 from taxopath.methods import method_class
 from taxopath.methods.base import Examples, Method, Ranking
-from taxopath.model import SHORT_LIST, HeldAside, Model, in_slices
+from taxopath.model import SHORT_LIST, Model, in_slices
 from taxopath.progress import Advance, scaled
 from taxopath.splitting import split
-from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.taxonomy import Taxonomy
 from taxopath.text import fingerprints, has_words, sizes
 
 logger = logging.getLogger(__name__)
-#: Calibration gains nothing from more rows than this.
-_CALIBRATION_ROWS = 10_000
 
 
 def train(
@@ -39,9 +37,8 @@ def train(
     seen = fingerprints(examples.texts, threads)
     if valid is not None:
         valid = _unseen(valid, seen, threads)
-    plain = Calibration.plain(examples.labels, len(taxonomy))
-    is_leaf = np.bincount(taxonomy.lineages.ids) == 1
-    ends = np.flatnonzero(is_leaf | (plain.examples > 0)).astype(np.int32)
+    plain = Calibration.plain(examples.labels, taxonomy)
+    ends = end_nodes(plain.examples, taxonomy)
     fields = {field.name: _typical_size(field) for field in examples.texts}
 
     everything = np.arange(len(seen))
@@ -54,28 +51,32 @@ def train(
         method = method_class(method_name)(taxonomy, ends, settings)
         method.fit(examples.take(rows[0]), seed, round_threads, scaled(advance, 0.95 / len(rounds)))
         judged = examples.take(rows[1]) if valid is None else valid
-        views = [judged, *_partial_views(judged, fields)]
-        return method, [_hold_aside(method, view, round_threads) for view in views]
+        views = [
+            (judged, None),
+            _hinted_view(judged, taxonomy, seed),
+            *((v, None) for v in _partial_views(judged, fields)),
+        ]
+        return method, [_hold_aside(method, view, hints, round_threads) for view, hints in views]
 
     methods, scored = zip(*in_parallel(run, rounds, at_once), strict=True)
-    held_aside = _joined([views[0] for views in scored])
-    every_view = _joined([view for views in scored for view in views], _CALIBRATION_ROWS)
-
-    calibrated = len(held_aside.sizes) >= LEAST_ROWS
-    calibration = plain.fit(*every_view, taxonomy) if calibrated else plain
-    decoder, answers = _tune_decoder(held_aside, calibration, examples, taxonomy, calibrated)
+    whole, hinted, *partial = map(HeldAside.join, zip(*scored, strict=True))
+    calibrated = len(whole.sizes) >= LEAST_ROWS
+    calibration = plain.fit(HeldAside.join([whole, hinted, *partial]), taxonomy) if calibrated else plain
+    decoder, answers = _tune_decoder(whole, calibration, examples, taxonomy, calibrated)
     facts = {
         "method": method_name,
         "seed": seed,
         "training_rows": len(rounds[0][0]),
         "calibrated": calibrated,
         "validation_from": "valid" if valid is not None else "held aside" if len(rounds) == 1 else "out of fold",
-        "validation": figures(answers, held_aside.labels, calibration, taxonomy) if len(held_aside.sizes) else None,
+        "validation": figures(answers, whole.labels, calibration, taxonomy) if len(whole.sizes) else None,
     }
-    _report_thin_nodes(taxonomy, plain.examples, is_leaf)
+    _report_thin_nodes(taxonomy, plain.examples)
     if not calibrated:
         logger.warning("Confidences are not calibrated: that takes at least %d rows to check on.", LEAST_ROWS)
-    return Model(taxonomy, fields, methods[0], calibration, decoder, held_aside, np.sort(seen), facts)
+    return Model(
+        taxonomy, fields, methods[0], calibration, decoder, HeldAside.join([whole, hinted]), np.sort(seen), facts
+    )
 
 
 def _typical_size(field: pl.Series) -> int:
@@ -105,19 +106,19 @@ def _partial_views(examples: Examples, fields: dict[str, int]) -> list[Examples]
     ]
 
 
-def _hold_aside(method: Method, examples: Examples, threads: int) -> HeldAside:
-    texts, hints = examples.texts, np.full(len(examples.texts), -1, np.int32)
-    parts = in_slices(lambda rows: method.rank(texts[rows], hints[rows], SHORT_LIST), texts, SHORT_LIST, threads)
-    return HeldAside(Ranking.join(parts), sizes(texts), examples.labels)
+def _hinted_view(examples: Examples, taxonomy: Taxonomy, seed: int) -> tuple[Examples, np.ndarray]:
+    """The rows that can have a hint, each with a random inner node from the path of its primary label."""
+    paths = taxonomy.lineages.take(examples.labels.ids[examples.labels.starts[:-1]])
+    inner = np.random.default_rng(seed).permutation(np.flatnonzero(~taxonomy.is_leaf[paths.ids]))
+    rows, firsts = np.unique(paths.rows[inner], return_index=True)
+    return examples.take(rows), paths.ids[inner[firsts]]
 
 
-def _joined(parts: list[HeldAside], most: int | None = None) -> HeldAside:
-    """All parts' rows, or `most` of them, evenly spread."""
-    all_sizes = np.concatenate([part.sizes for part in parts])
-    n_rows = min(len(all_sizes), most or len(all_sizes))
-    rows = np.arange(n_rows) * len(all_sizes) // max(n_rows, 1)
-    ranking = Ranking(*(column[rows] for column in Ranking.join([part.ranking for part in parts])))
-    return HeldAside(ranking, all_sizes[rows], NodeSets.join([part.labels for part in parts]).take(rows))
+def _hold_aside(method: Method, examples: Examples, hints: np.ndarray | None, threads: int) -> HeldAside:
+    texts = examples.texts
+    given = np.full(len(texts), -1, np.int32) if hints is None else hints
+    parts = in_slices(lambda rows: method.rank(texts[rows], given[rows], SHORT_LIST), texts, SHORT_LIST, threads)
+    return HeldAside(Ranking.join(parts), sizes(texts), given, examples.labels)
 
 
 def _tune_decoder(
@@ -129,14 +130,14 @@ def _tune_decoder(
     familiarity = held.ranking.familiarity
     least_familiarity = round(float(bar * np.median(familiarity)), 3) if len(familiarity) else 0.0
     most_labels = int(examples.labels.sizes.max(initial=1))
-    scores, truth = calibration.sharpen(held.ranking, held.sizes), taxonomy.with_ancestors(held.labels)
+    scores, truth = calibration.sharpen(*held[:3]), taxonomy.with_ancestors(held.labels)
 
     best: tuple[float, Decoder, Answers] | None = None
     decoder = Decoder(least_familiarity, 0.4, most_labels)
     outcomes = decoder.outcomes(np.ones(len(familiarity), bool), familiarity)
     for threshold in (0.4, 0.35, 0.3, 0.25, 0.45, 0.5) if calibrated and most_labels > 1 else (0.35,):
         decoder = replace(decoder, further_confidence=threshold)
-        answers = decoder.decode(scores, calibration, outcomes, np.full(len(outcomes), -1))
+        answers = decoder.decode(scores, calibration, outcomes, held.hints)
         micro_f1 = Tally.of(truth, taxonomy.with_ancestors(answers.chosen), len(taxonomy)).micro_f1()
         if best is None or micro_f1 > best[0]:
             best = micro_f1, decoder, answers
@@ -144,7 +145,7 @@ def _tune_decoder(
     return best[1:]
 
 
-def _report_thin_nodes(taxonomy: Taxonomy, examples: np.ndarray, is_leaf: np.ndarray) -> None:
+def _report_thin_nodes(taxonomy: Taxonomy, examples: np.ndarray) -> None:
     for thin, what in ((examples == 0, "no example"), ((examples > 0) & (examples < 3), "only one or two examples")):
-        if examples.any() and (codes := [taxonomy.codes[node] for node in np.flatnonzero(thin & is_leaf)]):
+        if examples.any() and (codes := [taxonomy.codes[node] for node in np.flatnonzero(thin & taxonomy.is_leaf)]):
             logger.warning("%s with %s: %s.", counted(len(codes), "code"), what, listed(codes))

@@ -45,6 +45,7 @@ def figures(
     rows, places, right = rows[paths.rows], places[paths.rows], truth.holds(rows[paths.rows], paths.ids)
     summed, shares = Scores(*answers[:3]).by_node(taxonomy)
     chances = calibration.on_path(shares[summed.find(rows, paths.ids)], answers.traits[rows])
+    chances[taxonomy.covers(paths.ids, answers.hints[rows])] = 1
     levels = []
     for level in np.unique(taxonomy.levels[truth.ids]).tolist():
         here = taxonomy.levels[paths.ids] == level
