@@ -84,7 +84,9 @@ class Classifier:
         if valid is not None:
             sizes = {field.name: field.str.len_bytes().sum() // max(len(field), 1) + 1 for field in examples.texts}
             texts = texts_for(self._read(valid[0], sizes), sizes)  # type: ignore[arg-type]
-            checks = _usable(_paired(texts, resolve_labels(valid[1], taxonomy)[1]), "validation")
+            checks = _usable(
+                _paired(texts, resolve_labels(valid[1], taxonomy, skip_unknown=given is None)[1]), "validation"
+            )
         with tracking(progress) as advance:
             return self._adopt(train(taxonomy, examples, checks, self.method, settings, seed, self._threads, advance))
 

@@ -35,7 +35,7 @@ def inspect_file(path: AnyPath, *, taxonomy: Taxonomy | AnyPath | None = None, *
     if not about_documents and _is_code_list(path, reading):
         return {"kind": "taxonomy", "source": source_name(path), "taxonomy": Taxonomy.read(path, **reading).describe()}
     if taxonomy is not None and not isinstance(taxonomy, Taxonomy):
-        taxonomy = Taxonomy.read(taxonomy, encoding=options.get("encoding", "utf-8"))
+        taxonomy = Taxonomy.read(taxonomy)
     return _documents(path, taxonomy, options)
 
 

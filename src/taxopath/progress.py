@@ -15,7 +15,7 @@ def scaled(advance: Advance, share: float) -> Advance:
 
 @contextmanager
 def tracking(progress: Callable[[float], None] | None) -> Iterator[Advance]:
-    """Tell `progress` the total so far. After the block, as after Ctrl-C, threads still at work end at their next step."""
+    """Tell `progress` the total so far. Threads that outlive the block, as after Ctrl-C, end at their next step."""
     total, is_over, lock = 0.0, False, threading.Lock()
 
     def advance(done: float) -> None:

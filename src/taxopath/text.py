@@ -35,7 +35,7 @@ def has_words(texts: pl.DataFrame) -> np.ndarray:
 
 
 def fingerprints(texts: pl.DataFrame, threads: int = 1, *, punctuation: bool = True) -> np.ndarray:
-    """A 64-bit hash of each row, blind to ASCII letter case and the amount of white space. Saved models depend on it."""
+    """A 64-bit hash of each row, blind to ASCII letter case and extra white space. Saved models depend on it."""
     hashes, folded = np.zeros(len(texts), np.uint64), _FOLDED if punctuation else _WORDS_ONLY
     in_parallel(
         lambda rows: _fingerprint(*Utf8.of(texts[rows]), folded, hashes[rows]), slices(sizes(texts), 1 << 20), threads

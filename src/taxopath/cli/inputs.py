@@ -1,5 +1,6 @@
 """Opening what the commands are given."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +21,14 @@ def load_model(folder: Path | None) -> "Classifier":
     return Classifier.load(folder)
 
 
-def read_taxonomy(file: Path, encoding: str) -> "Taxonomy":
+def read_taxonomy(file: Path | None, encoding: str, sheet: str | None) -> "Taxonomy | None":
+    """A code list often comes from elsewhere than the documents, so it has options of its own."""
     from taxopath import Taxonomy
 
-    return Taxonomy.read(file, encoding=encoding)
+    try:
+        return Taxonomy.read(file, encoding=encoding, sheet=sheet) if file else None
+    except TaxopathError as error:
+        raise TaxopathError(re.sub("--(encoding|sheet)", r"--taxonomy-\1", str(error))) from None
 
 
 def read_labelled(files: list[Path], **options: Any) -> "tuple[pl.DataFrame, pl.Series]":

@@ -33,21 +33,24 @@ def inspect(
     recode: options.Recode = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
+    taxonomy_encoding: options.TaxonomyEncoding = "utf-8",
+    taxonomy_sheet: options.TaxonomySheet = None,
 ) -> None:
     """Show how a file is read, or what a model holds."""
     from taxopath import Taxonomy, inspect_file
 
     report: dict[str, Any]
     if path is None and taxonomy:
-        tree = Taxonomy.read(taxonomy, encoding=encoding, sheet=sheet)
+        own_encoding = encoding if taxonomy_encoding == "utf-8" else taxonomy_encoding  # it is the only file
+        tree = Taxonomy.read(taxonomy, encoding=own_encoding, sheet=taxonomy_sheet or sheet)
         report = {"kind": "taxonomy", "source": str(taxonomy), "taxonomy": tree.describe()}
-    elif path is None or path.is_dir() or path == Path("builtin"):
-        model = load_model(path if path and path.is_dir() else None)
+    elif path is None or path.is_dir():
+        model = load_model(path)
         report = {"kind": "model", **model.describe(), "taxonomy": model.taxonomy_.describe()}
     else:
         report = inspect_file(
             str(path),
-            taxonomy=read_taxonomy(taxonomy, encoding) if taxonomy else None,
+            taxonomy=read_taxonomy(taxonomy, taxonomy_encoding, taxonomy_sheet),
             fields=fields,
             id_column=id_column,
             label_column=label_column,

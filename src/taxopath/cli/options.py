@@ -23,6 +23,12 @@ Fields = Annotated[
         rich_help_panel=_READING,
     ),
 ]
+TaxonomySheet = Annotated[
+    str | None, Option("--taxonomy-sheet", metavar="NAME", help="The code list's sheet.", rich_help_panel=_READING)
+]
+TaxonomyEncoding = Annotated[
+    str, Option("--taxonomy-encoding", metavar="NAME", help="The code list's encoding.", rich_help_panel=_READING)
+]
 IdColumn = Annotated[
     str | None, Option("--id-column", metavar="COLUMN", help="The column of ids.", rich_help_panel=_READING)
 ]
@@ -39,7 +45,7 @@ HintColumn = Annotated[
     str | None, Option("--hint-column", metavar="COLUMN", help="The column of hints.", rich_help_panel=_READING)
 ]
 Encoding = Annotated[
-    str, Option("--encoding", metavar="NAME", help="The encoding of text files, such as gbk.", rich_help_panel=_READING)
+    str, Option("--encoding", metavar="NAME", help="The documents' encoding, such as gbk.", rich_help_panel=_READING)
 ]
 Sheet = Annotated[
     str | None, Option("--sheet", metavar="NAME|all", help="The sheet of a workbook.", rich_help_panel=_READING)

@@ -36,6 +36,8 @@ def train(
     recode: options.Recode = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
+    taxonomy_encoding: options.TaxonomyEncoding = "utf-8",
+    taxonomy_sheet: options.TaxonomySheet = None,
 ) -> None:
     """Learn from documents whose codes are known."""
     from taxopath import Classifier
@@ -43,7 +45,7 @@ def train(
     if not data and not taxonomy:
         raise TaxopathError("There is nothing to learn from. Give a file of labelled documents, or --taxonomy FILE.")
     Classifier.check_destination(output)
-    tree = read_taxonomy(taxonomy, encoding) if taxonomy else None
+    tree = read_taxonomy(taxonomy, taxonomy_encoding, taxonomy_sheet)
     model = Classifier(tree, method, fields=fields, settings=dict(map(_pair, settings or ())), random_state=seed)
     reading = {
         "taxonomy": tree,

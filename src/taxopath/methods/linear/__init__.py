@@ -17,7 +17,7 @@ from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.routing import Routing
 from taxopath.methods.linear.search import Weights, search
-from taxopath.methods.linear.tokens import alphabet, tokenize
+from taxopath.methods.linear.tokens import alphabet, checked_alphabet, tokenize
 from taxopath.methods.linear.vocabulary import Rows, Vocabulary, learn_vocabulary
 from taxopath.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets
@@ -80,7 +80,7 @@ class Linear(Method):
 
     def restore(self, arrays: Mapping[str, np.ndarray], n_fields: int) -> None:
         keys = checked(arrays["keys"], np.uint32, None)
-        self.letters = checked(arrays["letters"], np.uint64, 1 << 16)
+        self.letters = checked_alphabet(arrays["letters"])
         self.field_weights = checked(arrays["field_weights"], np.int64, n_fields)
         self.feature_weights = checked(arrays["feature_weights"], np.float32, len(keys))
         first_columns, targets = (checked(arrays[name], np.int32, None) for name in ("first_columns", "targets"))

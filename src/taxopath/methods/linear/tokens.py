@@ -13,6 +13,7 @@ import polars as pl
 from numba import njit, uint64
 
 from taxopath.kernels import kernel
+from taxopath.methods.base import checked, require
 from taxopath.text import Utf8
 
 STEM_LETTERS = 5
@@ -56,6 +57,12 @@ def alphabet() -> np.ndarray:
         elif category == "Cf":
             table[point] = _IGNORED << 48
     return table
+
+
+def checked_alphabet(letters: np.ndarray) -> np.ndarray:
+    """A stored alphabet. A character that gives three terms must take three bytes, or `tokenize` runs out of room."""
+    require((checked(letters, np.uint64, 1 << 16)[:0x800] >> 48 != _UNSPACED).all())
+    return letters
 
 
 def tokenize(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray) -> Terms:
