@@ -161,7 +161,7 @@ class TestHonestFigures:
     def test_the_sample_is_fair_in_a_sorted_file_and_ignores_its_order(self):
         texts = pl.DataFrame({"title": [f"proposal {row}" for row in range(100_000)]})
         [(_, aside)] = split(texts, fingerprints(texts), 0)
-        assert np.histogram(aside, 10, (0, 100_000))[0].tolist() == pytest.approx([300] * 10, abs=60)
+        assert np.histogram(aside, 10, (0, 100_000))[0].tolist() == pytest.approx([200] * 10, abs=50)
         [(_, backwards)] = split(texts.reverse(), fingerprints(texts.reverse()), 0)
         assert set(99_999 - backwards) == set(aside)
         assert set(split(texts, fingerprints(texts), 1)[0][1]) != set(aside)

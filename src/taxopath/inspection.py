@@ -12,7 +12,7 @@ from taxopath.formats.columns import text_fields, usual_role
 from taxopath.formats.documents import iter_documents
 from taxopath.formats.headers import header_key
 from taxopath.formats.labels import resolve_labels
-from taxopath.formats.sources import STANDARD_INPUT, AnyPath, extension, source_name
+from taxopath.formats.sources import AnyPath, extension, is_stream, source_name
 from taxopath.formats.tables import iter_tables
 from taxopath.formats.taxonomies.names import looks_like_code
 from taxopath.formats.taxonomies.roles import header_score, roles
@@ -41,7 +41,7 @@ def inspect_file(path: AnyPath, *, taxonomy: Taxonomy | AnyPath | None = None, *
 
 def _is_code_list(path: AnyPath, reading: dict[str, Any]) -> bool:
     """Go by the format, and then by the headers."""
-    if path == STANDARD_INPUT:  # it can be read only once
+    if is_stream(path):  # it can be read only once
         return False
     if extension(path) in RDF_FORMATS:
         return True

@@ -24,7 +24,7 @@ def split(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> list[tuple[np.nd
     draws = _uniform(np.where(counts[groups] > max(n_rows // 10, 10), whole, keys), seed)
 
     if n_rows >= LARGE:
-        aside = draws < np.clip(0.03 * n_rows, 2_000, 20_000) / n_rows
+        aside = draws < np.clip(0.02 * n_rows, 2_000, 20_000) / n_rows
         if _ENOUGH / 2 < aside.sum() < n_rows / 4:  # else the rows are copies of a few texts
             return [(np.flatnonzero(~aside), np.flatnonzero(aside))]
     rounds: list[tuple[np.ndarray, np.ndarray]] = []

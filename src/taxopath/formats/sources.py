@@ -15,14 +15,18 @@ from typing import IO, Any, TextIO
 from taxopath.errors import TaxopathError
 
 AnyPath = str | os.PathLike[str]
-STANDARD_INPUT = "-"
 BLOCK = 4_000_000  # bytes of text in a batch
 MAX_WHOLE = 1_000_000_000  # bytes in a line, or in a file that is read at once
 
 
+def is_stream(path: AnyPath) -> bool:
+    """Whether the path is `-`, which stands for standard input or output."""
+    return os.fspath(path) == "-"
+
+
 def source_name(path: AnyPath) -> str:
     """The file as messages name it."""
-    return "standard input" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
+    return "standard input" if is_stream(path) else os.fsencode(path).decode(errors="replace")
 
 
 def extension(path: AnyPath) -> str:
@@ -36,7 +40,7 @@ def open_bytes(path: AnyPath) -> Iterator[IO[bytes]]:
     source = source_name(path)
     try:
         with ExitStack() as stack:
-            file: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(Path(path).open("rb"))
+            file: Any = sys.stdin.buffer if is_stream(path) else stack.enter_context(Path(path).open("rb"))
             if source.lower().endswith(".gz"):
                 file = stack.enter_context(gzip.open(file))
             yield file

@@ -15,9 +15,9 @@ from taxopath.formats.headers import IsHeader, is_unnamed
 from taxopath.formats.parquet import read_parquet
 from taxopath.formats.records import read_json, read_json_lines
 from taxopath.formats.sources import (
-    STANDARD_INPUT,
     AnyPath,
     extension,
+    is_stream,
     not_text,
     open_blocks,
     open_bytes,
@@ -103,7 +103,7 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
             reader = _text_reader(kind, start)
             tables = reader(chain([first], blocks), source, is_header)
             # A thread that waits on standard input could not be interrupted.
-            yield from _ahead(tables) if reader is read_delimited and path != STANDARD_INPUT else tables
+            yield from _ahead(tables) if reader is read_delimited and not is_stream(path) else tables
     else:
         with open_bytes(path):  # a missing file is the first thing to say
             raise TaxopathError(

@@ -16,7 +16,7 @@ from taxopath.atomic import replacing
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.cells import common_schema, harmonised, series_text
 from taxopath.formats.columns import KEPT
-from taxopath.formats.sources import AnyPath, source_name
+from taxopath.formats.sources import AnyPath, is_stream, source_name
 
 # What a spreadsheet would calculate. A plain number such as -40 is safe.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -54,7 +54,7 @@ def write_answers(
     stays flat, batches may differ in their columns, and a failure leaves no partial output.
     """
     batches = [batches] if isinstance(batches, pl.DataFrame) else batches
-    if path is None or path == "-":
+    if path is None or is_stream(path):
         with TemporaryDirectory(prefix="taxopath-") as folder:
             spool = _Spool(batches, Path(folder))
             for text in _delimited(spool, ","):

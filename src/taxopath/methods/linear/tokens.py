@@ -115,10 +115,10 @@ def _tokenize(
                     for _ in range(more):
                         point = point << 6 | data[uint64(i)] & 0x3F
                         i += 1
-                # Beyond the table lie rare Han characters, and symbols.
-                entry = (
-                    letters[uint64(point)] if point < 0x10000 else uint64((point >> 17 == 1) * _UNSPACED << 48 | point)
-                )
+                if point < 0x10000:
+                    entry = letters[uint64(point)]
+                else:  # planes 2 and 3 hold rare Han characters, and the others mostly symbols
+                    entry = uint64((point >> 17 == 1) * _UNSPACED << 48 | point)
                 role, units = entry >> uint64(48), entry & uint64(0xFFFFFFFFFFFF)
 
                 if role == _LETTER:
@@ -130,11 +130,10 @@ def _tokenize(
                     continue
                 if role == _IGNORED:
                     continue
+                # A term that may not exist is written all the same, and kept only if `n` moves on.
                 if length:
-                    keys[uint64(n)], spans[uint64(n)] = (
-                        _key(word, WORD if length > STEM_LETTERS else STEM),
-                        min(here - word_start, _LONGEST_SPAN),
-                    )
+                    keys[uint64(n)] = _key(word, WORD if length > STEM_LETTERS else STEM)
+                    spans[uint64(n)] = min(here - word_start, _LONGEST_SPAN)
                     n += 1
                     keys[uint64(n)], spans[uint64(n)] = _key(stem, STEM), 0
                     n += length > STEM_LETTERS
@@ -155,8 +154,8 @@ def _tokenize(
                 elif role == _BREAK:
                     last_stem = last_one = last_two = zero
 
-            # Merge the field's repeats, in place and with few branches. `seen` is a hash table of places in `keys`, plus
-            # one. Those before this row's start are stale, so it never needs clearing.
+            # Merge the field's repeats, in place and with few branches. `seen` is a hash table of places in `keys`,
+            # plus one. Those before this row's start are stale, so it never needs clearing.
             found, n, mask = n, first, uint64(len(seen) - 1)
             row_start, weight = starts[row], field_weights[field]
             for j in range(uint64(first), uint64(found)):
@@ -164,7 +163,7 @@ def _tokenize(
                 slot = key >> uint64(2) & mask
                 while (seen[slot] > row_start) & (keys[uint64(max(seen[slot] - 1, 0))] != key):
                     slot = slot + uint64(1) & mask
-                repeats = np.int64(seen[slot] > row_start)
+                repeats = int(seen[slot] > row_start)
                 place = uint64(n + repeats * (seen[slot] - 1 - n))
                 seen[slot], keys[place] = place + uint64(1), key
                 counts[place] = min(counts[place] * repeats + weight, 255)
