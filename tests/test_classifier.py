@@ -51,6 +51,18 @@ def test_a_document_scores_the_same_alone_in_a_batch_or_reordered(noisy_model):
         assert noisy_model.classify([documents[row]], top_k=3).drop("id").equals(together[row])
 
 
+def test_white_space_case_and_width_change_no_score():
+    english, documents = Classifier.load(), read_documents(CASES / "documents/quoted_newlines.csv")
+    texts = [
+        "Efficient lasers for cafés",
+        "  EFFICIENT\r\nlasers\u00a0for   cafe\u0301s ",
+        "Eﬃcient ｌａｓｅｒｓ for cafés",
+    ]
+    assert len(np.unique(english.predict_proba(texts), axis=0)) == 1
+    assert english.classify(texts)["confidence"].n_unique() == 1
+    np.testing.assert_array_equal(*english.predict_proba(documents[[0, 3]]))
+
+
 def test_threads_share_one_model(model):
     with ThreadPoolExecutor(4) as pool:
         assert all(list(codes) == OWN for codes in pool.map(model.predict, [DOCUMENTS] * 8))
@@ -207,8 +219,10 @@ class TestSeveralLabels:
         assert model.classify([f"{clear('A')} {clear('B.2')}"])["predicted"][0] in ("A", "B.2")
 
     def test_no_answer_holds_a_node_and_its_ancestor(self, several):
-        codes = several.classify([f"{clear('C')} {clear('C.1')}"])["predicted"][0]
-        assert codes in ("C", "C.1")
+        mixtures = [f"{clear('C')} " * n + f"{clear('C.1')} " * m for n in range(1, 9) for m in range(1, 9)]
+        answers = several.classify(mixtures, top_k=2)
+        assert answers["confidence_2"].max() > 0.5
+        assert set(answers["predicted"]) == {"C", "C.1"}
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

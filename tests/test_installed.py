@@ -42,3 +42,5 @@ def test_the_wheel_does_the_main_job_and_compiles_once_though_its_folder_is_clos
     assert ",MPS." in later[2].stdout
     assert "P02" in run(taxopath, "inspect", "answers.xlsx", "--label-column", "predicted").stdout
     assert '"exact": 1.0' in run(taxopath, "evaluate", "test.csv", "-m", "model", "--json").stdout
+    compiled = [len(list((tmp_path / "cache").rglob(pattern))) for pattern in ("*.nbi", "*.nbc")]
+    assert compiled[0] == compiled[1] > 0, "a kernel was compiled for two sets of types"

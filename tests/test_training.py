@@ -144,6 +144,13 @@ class TestHonestFigures:
         documents = [{"title": title, "abstract": "first study"} for title in titles] + again
         assert Classifier().fit(documents, labels * 2).describe()["validation"]["exact"] < 0.6
 
+    def test_a_rare_label_is_not_given_away_by_its_own_count(self):
+        # The text says only which family of 12 codes it is, and each family's one row has a random one of them.
+        rng = random.Random(0)
+        nodes = [Node(f"{family}.{n}", clear(f"family {family}")) for family in range(200) for n in range(12)]
+        texts, labels = zip(*((clear(f"family {f}"), f"{f}.{rng.randrange(12)}") for f in range(200)), strict=True)
+        assert Classifier(Taxonomy(nodes)).fit(texts, labels).describe()["validation"]["exact"] < 0.2
+
     def test_small_data_is_scored_out_of_fold_and_then_all_used(self, model):
         facts = model.describe()
         assert (facts["validation_from"], facts["training_rows"], facts["validation"]["rows"]) == (
@@ -191,7 +198,7 @@ class TestHonestFigures:
         assert not any(word.encode() in content for word in [*clear("A").split(), FILLER[-1]])
         held = Classifier.load(tmp_path)._model.held_aside
         unhinted = held.take(np.flatnonzero(held.hints < 0))
-        assert len(unhinted.sizes) == 420
+        assert len(unhinted.hints) == 420
         assert (
             np.mean(unhinted.ranking.nodes[np.arange(420), unhinted.ranking.shares.argmax(1)] == unhinted.labels.ids)
             > 0.99

@@ -27,8 +27,8 @@ class AnswerTable:
 
     def build(self, answers: Answers, top_k: int, *, show_hints: bool) -> dict[str, pl.Series]:
         """The columns from `predicted` on."""
-        hints, most = answers.hints, int(answers.counts.max(initial=1))
-        chosen = [np.where(place < answers.counts, answers.nodes[:, place], -1) for place in range(most)]
+        hints, places = answers.hints, {0, *np.flatnonzero(answers.chosen.any(axis=0)).tolist()}
+        chosen = [np.where(answers.chosen[:, place], answers.nodes[:, place], -1) for place in sorted(places)]
         columns = {
             "predicted": _joined([self._codes.gather(nodes) for nodes in chosen]),
             "predicted_name": _joined([self._names.gather(nodes) for nodes in chosen]),

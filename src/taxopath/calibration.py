@@ -34,18 +34,18 @@ class HeldAside(NamedTuple):
     """How a method ranked rows that it had not learned from, and their true nodes. It holds no text."""
 
     ranking: Ranking
-    sizes: np.ndarray  # of the texts, in bytes
     hints: np.ndarray
+    rounds: np.ndarray  # the round of training whose model ranked each row
     labels: NodeSets
 
     @classmethod
     def join(cls, parts: "Sequence[HeldAside]") -> "HeldAside":
-        rankings, sizes, hints, labels = zip(*parts, strict=True)
-        return cls(Ranking.join(rankings), np.concatenate(sizes), np.concatenate(hints), NodeSets.join(labels))
+        rankings, hints, rounds, labels = zip(*parts, strict=True)
+        return cls(Ranking.join(rankings), np.concatenate(hints), np.concatenate(rounds), NodeSets.join(labels))
 
     def take(self, rows: np.ndarray) -> "HeldAside":
         ranking = Ranking(*(column[rows] for column in self.ranking))
-        return HeldAside(ranking, self.sizes[rows], self.hints[rows], self.labels.take(rows))
+        return HeldAside(ranking, self.hints[rows], self.rounds[rows], self.labels.take(rows))
 
 
 class Scores(NamedTuple):
@@ -75,33 +75,30 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    examples: np.ndarray  # (nodes,) how many training rows end at each node
-    #: (3, nodes), as logarithms: those rows, their mean number of labels, and for a node without any, how usual it is
-    #: for a label to end on its level.
+    examples: np.ndarray  # (nodes,) how many rows of the training data end at each node
+    #: (rounds, 3, nodes), from `_node_terms`. The final model's come first. A held-aside row is judged by those of its
+    #: own round, since counts that include the row would give a rare label away.
     node_terms: np.ndarray
     #: (nodes + 1,) the logarithm of the factor by which each hint narrows the end nodes. The last is for no hint.
     narrowing: np.ndarray
-    sizes: np.ndarray  # the smallest, typical and largest text that was calibrated on, in bytes
+    lengths: np.ndarray  # of the shortest, typical and longest text that was calibrated on
     # Each of these has a row of weights for unhinted documents and one for hinted ones.
     sharpening: np.ndarray
     own_curve: np.ndarray
     path_curve: np.ndarray
 
     @classmethod
-    def plain(cls, labels: NodeSets, taxonomy: Taxonomy) -> "Calibration":
-        """One that knows the training rows' labels, and takes shares for probabilities."""
+    def plain(cls, labels: NodeSets, learned: Sequence[np.ndarray], taxonomy: Taxonomy) -> "Calibration":
+        """One that takes shares for probabilities. `learned` holds the rows that each round learns from."""
         examples = np.bincount(labels.ids, minlength=len(taxonomy))
-        others = np.bincount(labels.ids, labels.sizes[labels.rows] - 1, len(taxonomy))
-        company = 1 + (others + 3 * others.sum() / max(examples.sum(), 1)) / (examples + 3)
-        on_level = np.bincount(taxonomy.levels, examples)[taxonomy.levels] + 0.5
-        terms = np.log([examples + 1, company, np.where(examples > 0, 1, on_level / on_level.max())])
+        terms = np.array([_node_terms(labels.take(rows), taxonomy) for rows in learned])
         ends = end_nodes(examples, taxonomy)
         narrowing = np.append(np.log(len(ends) / np.bincount(taxonomy.lineages.take(ends).ids)), 0)
         weights = (np.tile(row, (2, 1)) for row in (_PLAIN_SHARPENING, _PLAIN_CURVE, _PLAIN_CURVE))
         return cls(examples, terms.astype(np.float32), narrowing.astype(np.float32), np.ones(3), *weights)
 
     def fit(self, held: HeldAside, taxonomy: Taxonomy) -> "Calibration":
-        sized = replace(self, sizes=np.percentile(held.sizes, [0.5, 60, 99.5]))
+        sized = replace(self, lengths=np.percentile(held.ranking.lengths, [0.5, 60, 99.5]).clip(1).astype(float))
         hinted = self.narrowing[held.hints] > 0
         weights = [sized._fit_rows(held.take(_spread(np.flatnonzero(~hinted), 6000)), taxonomy)]
         enough = hinted.sum() >= LEAST_ROWS
@@ -110,14 +107,15 @@ class Calibration:
         return replace(sized, sharpening=sharpening, own_curve=own_curve, path_curve=path_curve)
 
     def _fit_rows(self, held: HeldAside, taxonomy: Taxonomy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ranking, sizes, hints, labels = held
-        own = labels.holds(np.arange(len(sizes))[:, None], ranking.nodes)
+        ranking, hints, rounds, labels = held
+        own = labels.holds(np.arange(len(hints))[:, None], ranking.nodes)
         logs = np.log(ranking.shares + _TINY)
-        factors = self._row_terms(sizes, hints)[:, :, None]
-        evidence = np.concatenate([logs * factors, self.node_terms[:, ranking.nodes]])
+        factors = self._row_terms(ranking.lengths, hints)[:, :, None]
+        terms = self.node_terms[rounds[:, None], :, ranking.nodes].transpose(2, 0, 1)
+        evidence = np.concatenate([logs * factors, terms])
         sharpening = _fit_softmax(evidence, own, ranking.nodes >= 0, _PLAIN_SHARPENING)
 
-        scores = replace(self, sharpening=np.tile(sharpening, (2, 1))).sharpen(ranking, sizes, hints)
+        scores = replace(self, sharpening=np.tile(sharpening, (2, 1))).sharpen(ranking, hints, rounds)
         # Long shots are many and would decide the fit, while users see the likely nodes.
         rows, places = np.nonzero(scores.shares > 0.02)
         own_curve = _fit_curve(scores.shares[rows, places], scores.traits[rows], own[rows, places])
@@ -127,14 +125,14 @@ class Calibration:
         path_curve = _fit_curve(shares[counts], scores.traits[rows], taxonomy.with_ancestors(labels).holds(rows, ids))
         return sharpening, own_curve, path_curve
 
-    def sharpen(self, ranking: Ranking, sizes: np.ndarray, hints: np.ndarray) -> Scores:
-        row_terms, weights = self._row_terms(sizes, hints), self.sharpening.astype(np.float32)
+    def sharpen(self, ranking: Ranking, hints: np.ndarray, rounds: np.ndarray | int = 0) -> Scores:
+        row_terms, weights = self._row_terms(ranking.lengths, hints), self.sharpening.astype(np.float32)
         hinted = (row_terms[2] > 0).astype(int)
         powers = (weights[hinted, :3] * row_terms.T).sum(axis=1, keepdims=True)
-        logits = powers * np.log(ranking.shares + _TINY) + self._tilts[hinted[:, None], ranking.nodes]
-        shares = _softmax(np.where(ranking.nodes < 0, -np.inf, logits))
-        expected_labels = (shares * self.node_terms[1].take(ranking.nodes)).sum(axis=1)
-        return Scores(ranking.nodes, shares, np.stack([*row_terms[1:], expected_labels], axis=1))
+        places = (2 * rounds + hinted)[:, None] * len(self.examples) + ranking.nodes
+        tilts, company = self._by_node.take(places, axis=1)
+        shares = _softmax(np.where(ranking.nodes < 0, -np.inf, powers * np.log(ranking.shares + _TINY) + tilts))
+        return Scores(ranking.nodes, shares, np.stack([*row_terms[1:], (shares * company).sum(axis=1)], axis=1))
 
     def own(self, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """The chance that an end node with this share is one of the document's own labels."""
@@ -149,19 +147,32 @@ class Calibration:
 
     @classmethod
     def restore(cls, arrays: Mapping[str, np.ndarray], taxonomy: Taxonomy) -> "Calibration":
-        plain = cls.plain(NodeSets.of([], []), taxonomy).arrays()
+        nothing = [np.arange(0)] * max(len(checked(arrays["node_terms"], np.float32, None, 3, len(taxonomy))), 1)
+        plain = cls.plain(NodeSets.of([], []), nothing, taxonomy).arrays()
         restored = cls(**{name: checked(arrays[name], like.dtype.type, *like.shape) for name, like in plain.items()})
-        require(restored.sizes.min() > 0)
+        require(restored.lengths.min() > 0)
         return restored
 
     @cached_property
-    def _tilts(self) -> np.ndarray:
-        return np.einsum("ht,tn->hn", self.sharpening[:, 3:], self.node_terms).astype(np.float32)
+    def _by_node(self) -> np.ndarray:
+        """(2, rounds × 2 × nodes): the node terms' weighted sum without and with a hint, and the second term alone."""
+        tilts = np.einsum("ht,rtn->rhn", self.sharpening[:, 3:], self.node_terms)
+        return np.array(np.broadcast_arrays(tilts, self.node_terms[:, 1:2]), np.float32).reshape(2, -1)
 
-    def _row_terms(self, sizes: np.ndarray, hints: np.ndarray) -> np.ndarray:
-        smallest, typical, largest = self.sizes
-        length = np.log(sizes.clip(smallest, largest) / typical)
-        return np.array([np.ones(len(sizes)), length, self.narrowing[hints]], np.float32)
+    def _row_terms(self, lengths: np.ndarray, hints: np.ndarray) -> np.ndarray:
+        shortest, typical, longest = self.lengths
+        relative = np.log(lengths.clip(shortest, longest) / typical)
+        return np.array([np.ones(len(hints)), relative, self.narrowing[hints]], np.float32)
+
+
+def _node_terms(labels: NodeSets, taxonomy: Taxonomy) -> np.ndarray:
+    """(3, nodes), as logarithms: each node's rows; their mean number of labels; and for a node without any, how usual
+    it is for a label to end on its level."""
+    examples = np.bincount(labels.ids, minlength=len(taxonomy))
+    others = np.bincount(labels.ids, labels.sizes[labels.rows] - 1, len(taxonomy))
+    company = 1 + (others + 3 * others.sum() / max(examples.sum(), 1)) / (examples + 3)
+    on_level = np.bincount(taxonomy.levels, examples)[taxonomy.levels] + 0.5
+    return np.log([examples + 1, company, np.where(examples > 0, 1, on_level / on_level.max())])
 
 
 def end_nodes(examples: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:

@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from taxopath.calibration import Calibration, Scores
-from taxopath.taxonomy import NodeSets
+from taxopath.taxonomy import NodeSets, Taxonomy
+
+#: How many end nodes a method is asked for, unless more alternatives are wanted.
+SHORT_LIST = 16
 
 
 class Outcome(IntEnum):
@@ -18,13 +21,13 @@ class Outcome(IntEnum):
 
 
 class Answers(NamedTuple):
-    """A row's answer is its first `counts[row]` nodes. The rest are alternatives."""
+    """A row's answer is its `chosen` nodes. The rest are alternatives."""
 
     nodes: np.ndarray  # (rows, width) int32, best first, then -1
     shares: np.ndarray  # (rows, width)
     traits: np.ndarray  # as in `Scores`
     confidences: np.ndarray  # (rows, width); NaN where there is none
-    counts: np.ndarray
+    chosen: np.ndarray  # (rows, width) bool
     outcomes: np.ndarray
     hints: np.ndarray
 
@@ -33,8 +36,8 @@ class Answers(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
-    def chosen(self) -> NodeSets:
-        return NodeSets.of(self.counts, self.nodes[np.arange(self.nodes.shape[1]) < self.counts[:, None]])
+    def labels(self) -> NodeSets:
+        return NodeSets.of(self.chosen.sum(axis=1), self.nodes[self.chosen])
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,9 @@ class Decoder:
         known = np.where(familiarity > self.least_familiarity, Outcome.ANSWERED, Outcome.UNFAMILIAR)
         return np.where(has_words, known, Outcome.NO_TEXT).astype(np.int8)
 
-    def decode(self, scores: Scores, calibration: Calibration, outcomes: np.ndarray, hints: np.ndarray) -> Answers:
+    def decode(
+        self, scores: Scores, outcomes: np.ndarray, hints: np.ndarray, calibration: Calibration, taxonomy: Taxonomy
+    ) -> Answers:
         """The likeliest end node comes first, inner nodes included, which is how the depth is learned."""
         nodes, shares, traits = scores.best_first()
         confidences = np.where(nodes < 0, np.nan, calibration.own(shares, traits[:, None]))
@@ -58,5 +63,19 @@ class Decoder:
         nodes[silent], shares[silent], confidences[silent] = -1, 0, np.nan
         nodes[silent, 0] = hints[silent]
         confidences[given, 0] = 1
-        further = (confidences[:, 1 : self.most_labels] >= self.further_confidence).sum(axis=1)
-        return Answers(nodes, shares, traits, confidences, (nodes[:, 0] >= 0) + further, outcomes, hints)
+        chosen = np.zeros(nodes.shape, bool)
+        chosen[:, 0] = nodes[:, 0] >= 0
+        if self.most_labels > 1:
+            further = slice(1, min(self.most_labels, SHORT_LIST))
+            chosen[:, further] = confidences[:, further] >= self.further_confidence
+            _drop_kin(nodes, chosen, taxonomy)
+        return Answers(nodes, shares, traits, confidences, chosen, outcomes, hints)
+
+
+def _drop_kin(nodes: np.ndarray, chosen: np.ndarray, taxonomy: Taxonomy) -> None:
+    """A node above or below a better one is a rival depth of the same label, not a further label."""
+    most = int(chosen.sum(axis=1).max(initial=0))
+    rows, better, worse = np.nonzero(np.triu(chosen[:, :most, None] & chosen[:, None, :most], 1))
+    one, other = nodes[rows, better], nodes[rows, worse]
+    kin = taxonomy.covers(np.array([one, other]), np.array([other, one])).any(axis=0)
+    chosen[rows[kin], worse[kin]] = False

@@ -36,7 +36,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("taxopath."):
             self.said = True
-            logger.info("Compiling for this machine. This takes a few seconds and happens once.")
+            logger.info("Compiling this step for your processor. It takes a few seconds, the first time only.")
 
     def on_end(self, ended: Any) -> None:
         pass

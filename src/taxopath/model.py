@@ -8,15 +8,13 @@ import numpy as np
 import polars as pl
 
 from taxopath.calibration import Calibration, HeldAside, Scores
-from taxopath.decoding import Answers, Decoder, Outcome
+from taxopath.decoding import SHORT_LIST, Answers, Decoder, Outcome
 from taxopath.kernels import in_parallel, slices
 from taxopath.methods.base import Method
 from taxopath.taxonomy import Taxonomy
 from taxopath.text import has_words, sizes
 
 T = TypeVar("T")
-#: How many end nodes a method is asked for, unless more alternatives are wanted.
-SHORT_LIST = 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Model:
 
         def decode(rows: slice) -> Answers:
             scores, outcomes = self._score(texts[rows], hints[rows], width)
-            return self.decoder.decode(scores, self.calibration, outcomes, hints[rows])
+            return self.decoder.decode(scores, outcomes, hints[rows], self.calibration, self.taxonomy)
 
         return Answers.join(in_slices(decode, texts, width, threads))
 
@@ -53,7 +51,7 @@ class Model:
     def _score(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> tuple[Scores, np.ndarray]:
         ranking = self.method.rank(texts, hints, width)
         outcomes = self.decoder.outcomes(has_words(texts), ranking.familiarity)
-        return self.calibration.sharpen(ranking, sizes(texts), hints), outcomes
+        return self.calibration.sharpen(ranking, hints), outcomes
 
 
 def in_slices(work: Callable[[slice], T], texts: pl.DataFrame, width: int, threads: int) -> list[T]:

@@ -60,7 +60,7 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
     check_destination(folder)
     held = model.held_aside
     nodes = [[node.code, node.name, node.parents, node.description, node.aliases] for node in model.taxonomy.nodes]
-    rows = {**held.ranking._asdict(), "sizes": held.sizes, "hints": held.hints, **held.labels._asdict()}
+    rows = {**held.ranking._asdict(), "hints": held.hints, "rounds": held.rounds, **held.labels._asdict()}
     parts = {
         "taxonomy": ("[\n" + ",\n".join(json.dumps(node, ensure_ascii=False) for node in nodes) + "\n]\n").encode(),
         "method": save_arrays(model.method.arrays()),
@@ -153,7 +153,7 @@ def _assemble(manifest: dict[str, Any], parts: dict[str, Any]) -> Model:
     method.restore(parts["method"], len(manifest["fields"]))
     rows = parts["rows"]
     ranking = Ranking(*(rows[name] for name in Ranking._fields))
-    held_aside = HeldAside(ranking, rows["sizes"], rows["hints"], NodeSets(rows["starts"], rows["ids"]))
+    held_aside = HeldAside(ranking, rows["hints"], rows["rounds"], NodeSets(rows["starts"], rows["ids"]))
     decoder = Decoder(**manifest["decoder"])
     return Model(
         taxonomy, manifest["fields"], method, calibration, decoder, held_aside, rows["seen"], manifest["facts"]

@@ -1,21 +1,20 @@
 """Train any method, and tune, calibrate and judge it on rows that it did not learn from."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from taxopath.calibration import LEAST_ROWS, Calibration, HeldAside, end_nodes
-from taxopath.decoding import Answers, Decoder
+from taxopath.decoding import SHORT_LIST, Answers, Decoder
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.figures import figures
 from taxopath.evaluation.metrics import Tally
 from taxopath.kernels import in_parallel
 from taxopath.methods import method_class
 from taxopath.methods.base import Examples, Method, Ranking
-from taxopath.model import SHORT_LIST, Model, in_slices
+from taxopath.model import Model, in_slices
 from taxopath.progress import Advance, scaled
 from taxopath.splitting import split
 from taxopath.taxonomy import Taxonomy
@@ -37,30 +36,24 @@ def train(
     seen = fingerprints(examples.texts, threads)
     if valid is not None:
         valid = _unseen(valid, seen, threads)
-    plain = Calibration.plain(examples.labels, taxonomy)
-    ends = end_nodes(plain.examples, taxonomy)
     fields = {field.name: _typical_size(field) for field in examples.texts}
-
     everything = np.arange(len(seen))
     rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed)
+    plain = Calibration.plain(examples.labels, [learned for learned, _ in rounds], taxonomy)
     # A flat list gives a method little to do in parallel, so its rounds run side by side.
     at_once = min(threads, len(rounds)) if taxonomy.depth == 1 else 1
-    round_threads = threads // at_once
 
-    def run(rows: tuple[np.ndarray, np.ndarray]) -> tuple[Method, list[HeldAside]]:
-        method = method_class(method_name)(taxonomy, ends, settings)
-        method.fit(examples.take(rows[0]), seed, round_threads, scaled(advance, 0.95 / len(rounds)))
-        judged = examples.take(rows[1]) if valid is None else valid
-        views = [
-            (judged, None),
-            _hinted_view(judged, taxonomy, seed),
-            *((v, None) for v in _partial_views(judged, fields)),
-        ]
-        return method, [_hold_aside(method, view, hints, round_threads) for view, hints in views]
+    def run(number: int) -> tuple[Method, list[HeldAside]]:
+        learned, held = rounds[number]
+        method = method_class(method_name)(taxonomy, end_nodes(plain.examples, taxonomy), settings)
+        method.fit(examples.take(learned), seed, threads // at_once, scaled(advance, 0.95 / len(rounds)))
+        judged = examples.take(held) if valid is None else valid
+        views = [_unhinted(judged), _hinted(judged, taxonomy, seed), *map(_unhinted, _partial(judged, fields))]
+        return method, [_hold_aside(method, *view, number, threads // at_once) for view in views]
 
-    methods, scored = zip(*in_parallel(run, rounds, at_once), strict=True)
+    methods, scored = zip(*in_parallel(run, range(len(rounds)), at_once), strict=True)
     whole, hinted, *partial = map(HeldAside.join, zip(*scored, strict=True))
-    calibrated = len(whole.sizes) >= LEAST_ROWS
+    calibrated = len(whole.hints) >= LEAST_ROWS
     calibration = plain.fit(HeldAside.join([whole, hinted, *partial]), taxonomy) if calibrated else plain
     decoder, answers = _tune_decoder(whole, calibration, examples, taxonomy, calibrated)
     facts = {
@@ -69,7 +62,7 @@ def train(
         "training_rows": len(rounds[0][0]),
         "calibrated": calibrated,
         "validation_from": "valid" if valid is not None else "held aside" if len(rounds) == 1 else "out of fold",
-        "validation": figures(answers, whole.labels, calibration, taxonomy) if len(whole.sizes) else None,
+        "validation": figures(answers, whole.labels, calibration, taxonomy) if len(whole.hints) else None,
     }
     _report_thin_nodes(taxonomy, plain.examples)
     if not calibrated:
@@ -93,7 +86,7 @@ def _unseen(valid: Examples, seen: np.ndarray, threads: int) -> Examples:
     return valid.take(fresh)
 
 
-def _partial_views(examples: Examples, fields: dict[str, int]) -> list[Examples]:
+def _partial(examples: Examples, fields: dict[str, int]) -> list[Examples]:
     """The rows as users may bring them later: each field alone, or just the opening of the only field."""
     texts = examples.texts
     if len(fields) > 1:
@@ -106,7 +99,11 @@ def _partial_views(examples: Examples, fields: dict[str, int]) -> list[Examples]
     ]
 
 
-def _hinted_view(examples: Examples, taxonomy: Taxonomy, seed: int) -> tuple[Examples, np.ndarray]:
+def _unhinted(examples: Examples) -> tuple[Examples, np.ndarray]:
+    return examples, np.full(len(examples.texts), -1, np.int32)
+
+
+def _hinted(examples: Examples, taxonomy: Taxonomy, seed: int) -> tuple[Examples, np.ndarray]:
     """The rows that can have a hint, each with a random inner node from the path of its primary label."""
     paths = taxonomy.lineages.take(examples.labels.ids[examples.labels.starts[:-1]])
     inner = np.random.default_rng(seed).permutation(np.flatnonzero(~taxonomy.is_leaf[paths.ids]))
@@ -114,11 +111,10 @@ def _hinted_view(examples: Examples, taxonomy: Taxonomy, seed: int) -> tuple[Exa
     return examples.take(rows), paths.ids[inner[firsts]]
 
 
-def _hold_aside(method: Method, examples: Examples, hints: np.ndarray | None, threads: int) -> HeldAside:
+def _hold_aside(method: Method, examples: Examples, hints: np.ndarray, number: int, threads: int) -> HeldAside:
     texts = examples.texts
-    given = np.full(len(texts), -1, np.int32) if hints is None else hints
-    parts = in_slices(lambda rows: method.rank(texts[rows], given[rows], SHORT_LIST), texts, SHORT_LIST, threads)
-    return HeldAside(Ranking.join(parts), sizes(texts), given, examples.labels)
+    parts = in_slices(lambda rows: method.rank(texts[rows], hints[rows], SHORT_LIST), texts, SHORT_LIST, threads)
+    return HeldAside(Ranking.join(parts), hints, np.full(len(hints), number, np.int8), examples.labels)
 
 
 def _tune_decoder(
@@ -130,19 +126,17 @@ def _tune_decoder(
     familiarity = held.ranking.familiarity
     least_familiarity = round(float(bar * np.median(familiarity)), 3) if len(familiarity) else 0.0
     most_labels = int(examples.labels.sizes.max(initial=1))
-    scores, truth = calibration.sharpen(*held[:3]), taxonomy.with_ancestors(held.labels)
+    scores = calibration.sharpen(held.ranking, held.hints, held.rounds)
+    truth = taxonomy.with_ancestors(held.labels)
 
-    best: tuple[float, Decoder, Answers] | None = None
-    decoder = Decoder(least_familiarity, 0.4, most_labels)
-    outcomes = decoder.outcomes(np.ones(len(familiarity), bool), familiarity)
-    for threshold in (0.4, 0.35, 0.3, 0.25, 0.45, 0.5) if calibrated and most_labels > 1 else (0.35,):
-        decoder = replace(decoder, further_confidence=threshold)
-        answers = decoder.decode(scores, calibration, outcomes, held.hints)
-        micro_f1 = Tally.of(truth, taxonomy.with_ancestors(answers.chosen), len(taxonomy)).micro_f1()
-        if best is None or micro_f1 > best[0]:
-            best = micro_f1, decoder, answers
-    assert best is not None
-    return best[1:]
+    def attempt(threshold: float) -> tuple[float, Decoder, Answers]:
+        decoder = Decoder(least_familiarity, threshold, most_labels)
+        outcomes = decoder.outcomes(np.ones(len(familiarity), bool), familiarity)
+        answers = decoder.decode(scores, outcomes, held.hints, calibration, taxonomy)
+        return Tally.of(truth, taxonomy.with_ancestors(answers.labels), len(taxonomy)).micro_f1(), decoder, answers
+
+    thresholds = (0.4, 0.35, 0.3, 0.25, 0.45, 0.5) if calibrated and most_labels > 1 else (0.35,)
+    return max(map(attempt, thresholds), key=lambda result: result[0])[1:]
 
 
 def _report_thin_nodes(taxonomy: Taxonomy, examples: np.ndarray) -> None:

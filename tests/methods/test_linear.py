@@ -96,7 +96,7 @@ def test_the_vocabulary_keeps_frequent_terms_in_order(least):
         entries = rows.entries[rows.starts[row] : rows.starts[row + 1]]
         found = dict(zip(vocabulary.keys[entries >> 8].tolist(), (entries & 255).tolist(), strict=True))
         assert found == {key: count for key, count in bag(text).items() if key in vocabulary.keys}
-    assert vocabulary.encode(terms_of("red okapi", ""))[1].tolist() == [3 / 8 * (least < 99), 0]
+    assert vocabulary.encode(terms_of("red okapi", ""))[2].tolist() == [3 / 8 * (least < 99), 0]
 
 
 def test_relevance_is_the_leave_one_out_gain():
@@ -132,7 +132,7 @@ def plain_shares(method, texts):
     table[: len(weights.dense)] = weights.dense[:, : table.shape[1]]
     features = np.repeat(np.arange(len(table)), np.diff(weights.starts))
     table[features, weights.entries >> 8] = weights.entries.astype(np.uint8).view(np.int8)
-    rows, _ = method.vocabulary.encode(tokenize(texts, method.letters, method.field_weights))
+    rows, *_ = method.vocabulary.encode(tokenize(texts, method.letters, method.field_weights))
     vectors = np.zeros((len(texts), len(table)))
     vectors[np.repeat(np.arange(len(texts)), np.diff(rows.starts)), rows.entries >> 8] = 1 + np.log(rows.entries & 255)
     vectors *= method.feature_weights
@@ -158,10 +158,10 @@ def test_the_search_agrees_with_scoring_everything(bushy, hints):
     expected /= expected.sum(axis=1, keepdims=True)
     hint_ids = np.array([method.taxonomy.ids.get(hint, -1) for hint in hints], np.int32)
 
-    nodes, shares, _ = method.rank(texts, hint_ids, len(method.ends))
+    nodes, shares, *_ = method.rank(texts, hint_ids, len(method.ends))
     np.testing.assert_allclose(shares, np.take_along_axis(expected, nodes, 1) * (nodes >= 0), atol=1e-5)
     np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
-    nodes, shares, _ = method.rank(texts[:-1], hint_ids[:-1], 16)
+    nodes, shares, *_ = method.rank(texts[:-1], hint_ids[:-1], 16)
     assert nodes[:, 0].tolist() == expected[:-1].argmax(axis=1).tolist()
 
 

@@ -17,7 +17,7 @@ def figures(
 ) -> dict[str, Any]:
     """A row with no answer counts as wrong. `areas` holds each node's AUROC, if that was measured."""
     n_rows, truth = len(answers.nodes), taxonomy.with_ancestors(labels)
-    tally = Tally.of(truth, taxonomy.with_ancestors(answers.chosen), len(taxonomy))
+    tally = Tally.of(truth, taxonomy.with_ancestors(answers.labels), len(taxonomy))
 
     def summary(nodes: np.ndarray, ranks: np.ndarray, error: float | None) -> dict[str, Any]:
         """`ranks` holds, for each row that counts, the place of its first right code, from 1."""
@@ -54,7 +54,7 @@ def figures(
         first = here & (places == 0) & confident[rows]
         error = calibration_error(chances[first], right[first])
         levels.append({"level": level, **summary(taxonomy.levels == level, ranks[reaching], error)})
-    return {**overall, "answered": round(float(np.mean(answers.counts > 0)), 4), "levels": levels}
+    return {**overall, "answered": round(float(np.mean(answers.chosen[:, 0])), 4), "levels": levels}
 
 
 def _first_ranks(n_rows: int, rows: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ class Ranking(NamedTuple):
 
     nodes: np.ndarray  # (rows, width) int32; -1 fills a list that is shorter
     shares: np.ndarray  # (rows, width) float32; they sum to 1 in each row, and are 0 beside -1
+    lengths: np.ndarray  # (rows,) float32; how much text the method read, in any unit that ignores white space
     familiarity: np.ndarray  # (rows,) float32; how much of the text the method knows, from 0 to 1
 
     @classmethod

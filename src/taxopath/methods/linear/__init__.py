@@ -58,14 +58,14 @@ class Linear(Method):
         self.weights = Weights.gather(forks, len(frequencies))
 
     def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
-        documents, familiarity = self.vocabulary.encode(tokenize(texts, self.letters, self.field_weights))
+        documents, lengths, familiarity = self.vocabulary.encode(tokenize(texts, self.letters, self.field_weights))
         exhaustive = width >= len(self.ends)
         nodes, logs = search(
             documents, self.feature_weights, self.weights, self.routing, hints, self._ends_below,
             min(width, len(self.ends)), exhaustive,
         )  # fmt: skip
         shares = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return Ranking(nodes, shares / shares.sum(axis=1, keepdims=True), familiarity)
+        return Ranking(nodes, shares / shares.sum(axis=1, keepdims=True), lengths, familiarity)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {

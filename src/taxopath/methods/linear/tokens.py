@@ -25,6 +25,8 @@ _BREAK, _SPACE, _IGNORED, _LETTER, _UNSPACED = range(5)
 _UNSPACED_BLOCKS = ((0x0E00, 0x109F), (0x1780, 0x17FF), (0x3005, 0x30FF), (0x3400, 0x9FFF))
 #: One long piece of jargon should not make a whole title unfamiliar.
 _LONGEST_SPAN = 12
+#: A Chinese character says about as much as this many letters.
+_CHARACTER_SPAN = 3
 _ODD = 0x9E3779B97F4A7C15
 
 
@@ -34,7 +36,7 @@ class Terms(NamedTuple):
     starts: np.ndarray  # int64
     keys: np.ndarray  # uint32
     counts: np.ndarray  # uint8; each occurrence adds its field's weight
-    spans: np.ndarray  # uint8; the bytes of text that a whole word or single character covers, and 0 for other terms
+    spans: np.ndarray  # uint8; the letters of a whole word or single character, and 0 for other terms
 
 
 @cache
@@ -99,14 +101,13 @@ def _tokenize(
         for field in range(len(field_weights)):
             i, end, first = cells[field * n_rows + row], cells[field * n_rows + row + 1], n
             word = stem = last_stem = last_one = last_two = zero
-            length, word_start = 0, i
+            length = 0
             while i <= end:  # one step past the end closes the last word
                 while i < end and data[uint64(i)] < 0x80 and letters[data[uint64(i)]] >> uint64(48) == _LETTER:
                     word = (word + (letters[data[uint64(i)]] & uint64(0xFFFF))) * odd  # ASCII needs none of the rest
                     length += 1
                     stem = word if length <= STEM_LETTERS else stem
                     i += 1
-                here = i
                 point = np.int64(data[uint64(i)]) if i < end else 0
                 i += 1
                 if point >= 0x80:
@@ -133,18 +134,17 @@ def _tokenize(
                 # A term that may not exist is written all the same, and kept only if `n` moves on.
                 if length:
                     keys[uint64(n)] = _key(word, WORD if length > STEM_LETTERS else STEM)
-                    spans[uint64(n)] = min(here - word_start, _LONGEST_SPAN)
+                    spans[uint64(n)] = min(length, _LONGEST_SPAN)
                     n += 1
                     keys[uint64(n)], spans[uint64(n)] = _key(stem, STEM), 0
                     n += length > STEM_LETTERS
                     keys[uint64(n)], spans[uint64(n)] = _key(_key(last_stem, 0) * odd + stem * uint64(3), PAIR), 0
                     n += last_stem != zero
                     word, length, last_stem, last_one, last_two = zero, 0, stem, zero, zero
-                word_start = i
                 if role == _UNSPACED:
                     one = _key(units * odd, STEM)
                     two = _key((last_one << uint64(32) | one) * odd, PAIR)
-                    keys[uint64(n)], spans[uint64(n)] = one, i - here
+                    keys[uint64(n)], spans[uint64(n)] = one, _CHARACTER_SPAN
                     n += 1
                     keys[uint64(n)], spans[uint64(n)] = two, 0
                     n += last_one != zero

@@ -68,12 +68,12 @@ class Vocabulary:
         self._table = np.zeros(2 << len(keys).bit_length(), np.uint64)  # key << 32 | feature + 1; at most half full
         _insert(keys, self._table)
 
-    def encode(self, terms: Terms) -> tuple[Rows, np.ndarray]:
-        """Each row's features with their counts, and the share of its words' bytes that are known."""
+    def encode(self, terms: Terms) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """Each row's features with their counts, the letters in its distinct words, and the share in known words."""
         starts, entries = np.zeros_like(terms.starts), np.empty(len(terms.keys), np.uint32)
-        familiarity = np.empty(len(starts) - 1, np.float32)
-        _encode(*terms, self._table, starts, entries, familiarity)
-        return Rows(starts, entries[: starts[-1]]), familiarity
+        lengths, familiarity = np.empty((2, len(starts) - 1), np.float32)
+        _encode(*terms, self._table, starts, entries, lengths, familiarity)
+        return Rows(starts, entries[: starts[-1]]), lengths, familiarity
 
 
 @kernel
@@ -95,6 +95,7 @@ def _encode(
     table: np.ndarray,
     starts: np.ndarray,
     entries: np.ndarray,
+    lengths: np.ndarray,
     familiarity: np.ndarray,
 ) -> None:
     n, mask = 0, uint64(len(table) - 1)
@@ -112,4 +113,4 @@ def _encode(
             known += span * found
             total += span
         starts[row + 1] = n
-        familiarity[row] = known / max(total, 1)
+        lengths[row], familiarity[row] = total, known / max(total, 1)
