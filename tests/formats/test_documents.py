@@ -270,3 +270,44 @@ def test_a_spreadsheet_comes_back_with_its_types(tmp_path):
         ("1", " a ", 1, 12.5, datetime(2026, 1, 2), "07"),
         ("2", "b", 2, None, None, "12"),
     ]
+
+
+def test_zotero_has_columns_for_patents_and_statutes(write):
+    path = write("Key,Title,Manual Tags,Code,Application Number\nAB12,a,x,,\nCD34,b,y,,\nEF56,c,z,,US1\n")
+    assert roles(path) == {"id": "Key", "title": "Title", "keywords": "Manual Tags"}
+
+
+def test_placeholders_of_nih_reporter(write):
+    path = write(
+        "NIH Spending Categorization,Project Title,Project Abstract\n"
+        "Cancer;Aging;,a,b\nNo NIH Category available.,c,No abstract available\n"
+    )
+    assert read_documents(path)["abstract", "label"].rows() == [("b", "Cancer; Aging"), ("", "")]
+
+
+def test_web_of_science_categories_wrap(write):
+    path = write("FN Web\nVR 1.0\nPT J\nAU A, B\n   C, D\nTI a\nWC Optics; Physics,\n   Applied\nER\nEF\n", "a.txt")
+    assert read_documents(path, keep="AU")["label", "_keep:AU"].rows() == [("Optics; Physics, Applied", "A, B; C, D")]
+
+
+def test_scopus_bibtex_has_two_kinds_of_keywords(write):
+    path = write("@article{a, title={T}, author_keywords={moss}, keywords={Bryophyta}}\n", "a.bib")
+    assert read_documents(path, keep="all")["keywords", "_keep:Index Keywords"].rows() == [("moss", "Bryophyta")]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.jsonl"])
+def test_openalex_works_read_back_from_an_answers_file(tmp_path, name):
+    works = read_documents(CASES / "documents/openalex.jsonl", keep="all", labels=False)
+    write_answers(with_kept(works["id", "title"], works), tmp_path / name)
+    again = read_documents(tmp_path / name, keep="all", labels=False)
+    assert again["keywords", "abstract"].equals(works["keywords", "abstract"])
+    assert again["_keep:abstract_inverted_index"][0] == works["_keep:abstract_inverted_index"][0]
+
+
+def test_prose_that_training_would_miss_gets_a_warning(write, caplog):
+    path = write(f'Title,Case for support\na,"{PROSE}"\n')
+    read_documents(path, fields=["Title"])
+    assert not caplog.messages
+    read_documents(path)
+    [message] = caplog.messages
+    assert '"Case for support" of long text is unused' in message

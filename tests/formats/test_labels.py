@@ -277,6 +277,8 @@ def test_doubtful_pivot_tables_are_refused():
         ("Secondary category, Primary category", "Primary category, Secondary category"),
         ("NSFOrganization, Program(s), NSFDirectorate", "NSFDirectorate, NSFOrganization"),
         ("NIH Spending Categorization, Activity", "NIH Spending Categorization"),
+        ("primary_topic, topics, concepts", "primary_topic"),
+        ("WoS Categories, Research Areas", "WoS Categories"),
     ],
 )
 def test_usual_headers(headers, names):
@@ -429,3 +431,17 @@ def test_joined_labels_read_back_whatever_their_codes_hold(rows):
     for known in (taxonomy, None):
         assert resolved(rows, known) == expected
         assert resolved(read(cells, known), known) == expected
+
+
+def test_a_retired_code_with_its_name_is_recoded():
+    cells = ["P0103 Masers", "P0103 - Masers; Memory", "P0103 M0101", "P0103 Masers, Memory"]
+    assert read(cells, recode={"P0103": "P0101"}, skip_unknown=True) == [
+        "P0101",
+        "P0101; S0102",
+        "P0101; M0101",
+        "P0101; S0102",
+    ]
+
+
+def test_codes_that_an_export_shields_from_excel():
+    assert read(['="01"', '="0101"'], flat("01", "0101")) == read(['="01"', '="0101"'], None) == ["01", "0101"]

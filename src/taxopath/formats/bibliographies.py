@@ -17,7 +17,8 @@ from taxopath.formats.table import Table
 # The tags of each column, best first. A record's other tags become columns of their own.
 _RIS_TAGS = {"id": ("ID", "DO"), "title": ("TI", "T1"), "keywords": ("KW",), "abstract": ("AB", "N2")}
 _WOS_TAGS = {"id": ("UT", "DI"), "title": ("TI",), "keywords": ("DE",), "abstract": ("AB",), "Keywords Plus": ("ID",)}
-_WRAPPED_TAGS = {"TI", "T1", "AB", "N2", "DE"}
+# Tags whose further lines continue the text. Those of other tags, such as AU, are the items of a list.
+_WRAPPED_TAGS = {"TI", "T1", "AB", "N2", "DE", "ID", "WC", "SC", "SO", "FU", "FX"}
 
 
 class _AnyTag(dict):
@@ -109,10 +110,12 @@ def read_bibtex(blocks: Iterator[bytes], source: str, is_header: IsHeader | None
                 if (value := _bibtex_value(field.value, strings)) is None:
                     raise broken
                 name = field.key.lower()
-                value = " ".join((plain(value) if name in ("title", "abstract", "keywords") else value).split())
+                value = " ".join((plain(value) if name.endswith(("title", "abstract", "keywords")) else value).split())
                 if name == "keywords" and ";" not in value:
                     value = re.sub(r"\s*,\s*", LIST_SEPARATOR, value)
                 record[name] = f"{record[name]}{LIST_SEPARATOR}{value}" if name in record else value
+            if "author_keywords" in record:  # Scopus, whose `keywords` are index terms
+                record["Index Keywords"], record["keywords"] = record.get("keywords", ""), record.pop("author_keywords")
             yield line, {"id": "", "title": ""} | record | {"id": block.key}
 
     return tables_of_records(records(), source, "line")

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -129,6 +131,21 @@ def _abstract(index: Any) -> str:
     places = ((value_text(at), word) for word, all_at in index.items() if isinstance(all_at, list) for at in all_at)
     words = [(int(at), word) for at, word in places if at.isdecimal()]
     return " ".join(word for _, word in sorted(words))
+
+
+def with_json_unpacked(table: Table) -> Table:
+    """OpenAlex works in a flat table, such as an answers file, hold their nested values as JSON text."""
+    if INVERTED_ABSTRACT not in table.cells or not table.cells[INVERTED_ABSTRACT].str.starts_with('{"').any():
+        return table
+
+    def unpacked(text: str) -> Any:
+        with suppress(ValueError, RecursionError):
+            return json.loads(text) if text.startswith(("{", "[")) else text
+        return text
+
+    packed = {c.name: c for c in table.cells if c.str.contains(r'^\[?\{"').any()}
+    cells = {name: values_text(list(map(unpacked, column)), name) for name, column in packed.items()}
+    return replace(table, cells=table.cells.with_columns(**cells), stored=packed | table.stored)
 
 
 def common_schema(schemas: Iterable[pl.Schema]) -> pl.Schema:

@@ -1,5 +1,6 @@
 """Decide which of a file's columns are the id, the hint and the text fields."""
 
+import logging
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from taxopath.errors import TaxopathError, listed
 from taxopath.formats.headers import header_key
 
 __all__ = ["Wanted", "header_key"]
+
+log = logging.getLogger(__name__)
 
 TEXT_FIELDS = ("title", "keywords", "research_field", "abstract")
 #: The field of documents that are one piece of text.
@@ -28,6 +31,7 @@ _USUAL = {
         "AwardNumber, Award ID, awd_id, Award No, Grant ID, Grant Number, Grant No, 批准号, 项目批准号",
         "Project ID, Project Number, Project No, project_num, 项目编号, 课题编号",
         "Document ID, doc_id, Paper ID, Article ID, Record ID, Submission ID, Identifier, 编号",
+        "Proposal Reference, Application Reference, Grant Reference, Project Reference",
         "Key, Reference, Ref, Reference Number, Ref No",  # Key is Zotero's
         "PMID",
         "DOI",
@@ -43,7 +47,8 @@ _USUAL = {
     "keywords": (
         "keywords, keyword, Author Keywords, Project Keywords, DE, "
         "关键词, 关键字, 中文关键词, 项目关键词, Keyword-关键词",
-        "Project Terms, Manual Tags, 英文关键词, 主题词",  # NIH RePORTER, Zotero
+        # NIH RePORTER, Zotero, OpenAlex
+        "Project Terms, pref_terms, Manual Tags, keywords.display_name, 英文关键词, 主题词",
         "Index Keywords, Keywords Plus",
     ),
     "research_field": ("Research Field, Research Direction, 研究方向, 研究领域",),
@@ -86,10 +91,11 @@ def text_fields(frame: pl.DataFrame) -> list[str]:
 
 @dataclass(frozen=True)
 class Header:
-    """A file's column names. Unless they are `certain` to be names, they may be a document, and are never quoted."""
+    """A file's columns. Unless their names are `certain` to be names, they may be a document, and are never quoted."""
 
     names: Sequence[str]
     source: str
+    cells: Callable[[str], pl.Series]
     certain: bool = True
 
     def refusal(self, problem: str, remedy: str) -> TaxopathError:
@@ -116,6 +122,8 @@ class Header:
             keys = set(map(header_key, self.names))
             is_wos = "ti" in keys and not keys.isdisjoint(("pt", "au", "ab", "ut"))
             ranks = {n: rank for n, rank in ranks.items() if len(n) != 2 or (header_key(n) == "id") != is_wos}
+        if role == "id" and len(ranks) > 1:  # Zotero has an Application Number, but only for patents
+            ranks = {n: rank for n, rank in ranks.items() if _is_mostly_filled(self.cells(n))} or ranks
         best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
         if role in best and "predicted" in self.names:
             return role  # a table of answers, in which a kept column repeats it
@@ -178,19 +186,22 @@ class Wanted:
         order = {role: place for place, role in enumerate(("id", *TEXT_FIELDS))}
         return dict(sorted(found.items(), key=lambda item: order.get(item[0], len(order) + (item[0] == "hint"))))
 
-    def check_unused(
-        self, found: Collection[str], unused: Collection[str], cells: Callable[[str], pl.Series], source: str
-    ) -> None:
-        """Refuse a file that lacks one of the model's fields but has prose under another header."""
-        absent = [field for field in self.model_fields or () if field not in found and f"{field}=" not in self.fields]
+    def check_unused(self, header: Header, found: Collection[str], unused: Collection[str]) -> None:
+        """Refuse a file that lacks a model's field but has prose under another header. With no model, only warn."""
+        expected = self.model_fields or (() if self.fields else ("abstract",))
+        absent = [field for field in expected if field not in found and f"{field}=" not in self.fields]
         for name in unused if absent and TEXT not in found else ():
             role, _ = usual_role(name) or ("", 0)
-            if role in (*found, "keywords", "title") or is_answer_header(name) or not _is_prose(cells(name)):
+            if role in (*found, "keywords", "title") or is_answer_header(name) or not _is_prose(header.cells(name)):
+                continue
+            problem = f"the column {quoted([name])} of long text is unused"
+            if self.model_fields is None:
+                log.warning("%s: %s. To read it, name each column of text with --field.", header.source, problem)
                 continue
             field = "abstract" if "abstract" in absent else absent[0]
             raise TaxopathError(
-                f'{source}: the model reads "{field}", which is not here, and the column {quoted([name])} of long text '
-                f'is unused. Add --field "{field}={name}" to read it, or --field "{field}=" to go without.'
+                f'{header.source}: the model reads "{field}", which is not here, and {problem}. '
+                f'Add --field "{field}={name}" to read it, or --field "{field}=" to go without.'
             )
 
     def _mapped(self, header: Header) -> dict[str, str]:
@@ -239,6 +250,10 @@ class Wanted:
 
 def _same(name: str, other: str) -> bool:
     return header_key(name) == header_key(other)
+
+
+def _is_mostly_filled(cells: pl.Series) -> bool:
+    return (cells != "").sum() * 2 > len(cells)
 
 
 def _is_prose(cells: pl.Series) -> bool:

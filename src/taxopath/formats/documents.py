@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError, counted, listed
-from taxopath.formats.cells import common_schema, harmonised
+from taxopath.formats.cells import common_schema, harmonised, with_json_unpacked
 from taxopath.formats.columns import KEPT, TEXT, Header, Wanted, header_key, text_fields, usual_role
 from taxopath.formats.labels import LabelColumns, LabelReader, find_label_columns, is_label_header
 from taxopath.formats.memory import as_documents
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 #: Told, for each file or sheet: its name, the headers taken for each role, and the unused ones.
 OnColumns = Callable[[str, dict[str, tuple[str, ...]], tuple[str, ...]], None]
-_NO_ABSTRACT = "[No abstract available]"  # Scopus
+_NO_ABSTRACT = ("[No abstract available]", "No abstract available")  # Scopus, NIH RePORTER
 
 
 def read_documents(paths: AnyPath | Sequence[AnyPath], **options: Any) -> pl.DataFrame:
@@ -149,7 +149,7 @@ class _Finder:
                 table = self._list_of_titles(table, is_first=table.source != last_source)
             if names:
                 empty, last_source = False, table.source
-                yield table
+                yield with_json_unpacked(table)
         if empty:
             raise TaxopathError(f"{source_name(path)}: the file is empty. Give one with a header and documents.")
 
@@ -167,7 +167,7 @@ class _Finder:
 
     def plan(self, table: Table) -> _Plan:
         names = table.cells.columns
-        header = Header(names, table.source, certain=not table.header_line or self.score(names) > 0)
+        header = Header(names, table.source, table.cells.get_column, not table.header_line or self.score(names) > 0)
         reserved = [header.named(name, "--label-column") for name in self.label_columns] if self.labels else []
         found = self.wanted.find(header, reserved)
         labels = find_label_columns(table, list(found.values()), reserved, self.taxonomy) if self.labels else None
@@ -175,7 +175,7 @@ class _Finder:
         kept = names if keep_all else list(dict.fromkeys(header.named(name, "--keep") for name in self.keep))
         plan = _Plan(table.source, names, found, labels, kept)
         unused = [name for name in plan.unused if not is_label_header(name)]
-        self.wanted.check_unused(found, unused, table.cells.get_column, table.source)
+        self.wanted.check_unused(header, found, unused)
         return plan
 
 
@@ -186,8 +186,8 @@ def _batch(table: Table, plan: _Plan, resolver: LabelReader, n_before: int) -> p
         columns["id"] = _ids(columns["id"])
     else:
         columns = {"id": pl.int_range(n_before + 1, n_before + n_rows + 1, eager=True).cast(pl.String)} | columns
-    if "abstract" in columns and (columns["abstract"] == _NO_ABSTRACT).any():
-        columns["abstract"] = columns["abstract"].replace(_NO_ABSTRACT, "")
+    if "abstract" in columns and any((columns["abstract"] == text).any() for text in _NO_ABSTRACT):
+        columns["abstract"] = columns["abstract"].replace(list(_NO_ABSTRACT), "")
     if plan.labels:
         columns["label"] = resolver.labels(table, plan.labels)
     if "hint" in plan.found:

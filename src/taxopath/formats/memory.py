@@ -26,9 +26,10 @@ def as_documents(
         n_rows, names, cells = _columns(documents)
         found = {TEXT: TEXT}
         if names is not None:
-            found = wanted.find(Header(names, _SOURCE))
+            header = Header(names, _SOURCE, cells)
+            found = wanted.find(header)
             unused = [name for name in names if name not in found.values()]
-            wanted.check_unused(found, unused, cells, _SOURCE)
+            wanted.check_unused(header, found, unused)
         columns = {role: cells(name) for role, name in found.items()}
     except UnicodeEncodeError:
         raise TaxopathError(f"{_SOURCE}: a text holds a lone surrogate. Decode it with the right encoding.") from None

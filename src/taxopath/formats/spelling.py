@@ -27,8 +27,9 @@ def fold(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Text without stray white space."""
-    return " ".join(text.split())
+    """Text without stray white space, or the `="0123"` with which exports keep Excel from dropping zeros."""
+    text = " ".join(text.split())
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
 
 def split_path(text: str) -> list[str]:

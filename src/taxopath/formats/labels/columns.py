@@ -34,15 +34,22 @@ _USUAL = _keys(
     "Classification Code, Classification Codes, Subject Code, Subject Codes, Discipline Code, Application Code, "
     "FoR, FoR Code, FoR Codes, Field of Research, Fields of Research, JEL, JEL Code, JEL Codes, MSC, MSC Code, "
     "MSC Codes, ASJC, ASJC Code, ASJC Codes, ERC Panel, NIH Spending Categorization, NIH_SPENDING_CATS, "
-    "类别, 分类, 类目, 分类号, 分类代码, 类别代码, 中图分类号, 学科分类"
+    "spending_categories_desc, 类别, 分类, 类目, 分类号, 分类代码, 类别代码, 中图分类号, 学科分类"
 )
 _LOOSE = _keys(
     "code, codes, subject, subjects, Subject Area, Subject Areas, topic, topics, discipline, disciplines, area, areas, "
     "Research Area, Research Areas, panel, theme, themes, program, programme, Program(s), WoS Categories, WC, "
-    "Web of Science Categories, Label Name, Label Names, Category Name, Class Name, "
+    "Web of Science Categories, Label Name, Label Names, Category Name, Class Name, primary_topic.display_name, "
     "学科, 学科名称, 所属学科, 领域, 代码"
 )
 _ANY = _CLEAR | _USUAL | _LOOSE
+# Headers of a database's export that rule out another there. Zotero's `Code` is for statutes.
+_OUTRANKS = {
+    "primarytopic": "topics",
+    "woscategories": "researchareas",
+    "webofsciencecategories": "researchareas",
+    "manualtags": "code",
+}
 _COUNTED_STEMS = _ANY | {"cat"}
 # Yes-or-no facts about a document, which say nothing of its subject.
 _FLAG_HEADER = re.compile(
@@ -80,8 +87,8 @@ def find_label_columns(
     if label_column:
         return _asked(table, [label_column] if isinstance(label_column, str) else label_column)
     free = [name for name in table.cells.columns if name not in taken and not is_answer_header(name)]
-    # In a pivot table, `Classification` is one of the labels.
-    choices = _choices([n for n in free if header_key(n) in _CLEAR or not _is_among_flags(table, n)])
+    outranked = {_OUTRANKS.get(header_key(name)) for name in table.cells.columns}
+    choices = _choices([n for n in free if header_key(n) not in outranked and _may_hold_labels(table, n)])
     if len(choices) > 1:
         options = listed(" + ".join(f'"{name}"' for name in choice.names) for choice in choices)
         example = " ".join(f'--label-column "{name}"' for name in choices[0].names)
@@ -159,12 +166,13 @@ def _holds_flags(cells: pl.Series) -> bool | None:
     return None if filled.is_empty() else bool(filled.is_in(YES + NO).sum() * 2 > len(filled))
 
 
-def _is_among_flags(table: Table, name: str) -> bool:
+def _may_hold_labels(table: Table, name: str) -> bool:
+    """False of a pivot table's `Classification`, which is one of the labels."""
+    if header_key(name) in _CLEAR or header_key(name) not in _ANY or not _holds_flags(table.cells[name]):
+        return True
     at = table.cells.columns.index(name)
     around = table.cells.columns[max(at - 2, 0) : at + 3]
-    if header_key(name) not in _ANY or not _holds_flags(table.cells[name]):
-        return False
-    return sum(bool(_holds_flags(table.cells[other])) for other in around) >= 3
+    return sum(bool(_holds_flags(table.cells[other])) for other in around) < 3
 
 
 def _flags(table: Table, free: Sequence[str], taxonomy: Taxonomy | None) -> LabelColumns | None:

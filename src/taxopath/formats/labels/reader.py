@@ -23,6 +23,7 @@ _NEXT, _NUMBER = "\0\1", "\0\2"
 _SHOWN_LABELS, _SHOWN_LINES = 10, 5
 # So many different texts without a known label are the wrong column, which would take minutes to search.
 _HOPELESS = 500
+_NO_LABEL = "No NIH Category available."  # NIH RePORTER
 
 
 @dataclass
@@ -140,6 +141,8 @@ class LabelReader:
             cells = table.cells[name]
             if name in table.dates and table.dates[name].any():
                 raise self._date_refusal(table, name)
+            if (cells == _NO_LABEL).any():
+                cells = cells.replace(_NO_LABEL, "")
             if name in table.numbers:
                 cells = (_NUMBER + cells).zip_with(table.numbers[name], cells)
             keys = cells if keys is None else keys + _NEXT + cells

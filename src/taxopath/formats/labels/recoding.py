@@ -17,6 +17,8 @@ Recode = str | PathLike[str] | Mapping[Any, Any]
 
 _OLD = re.compile(r"(old|from|retired|former|previous|source|旧|原).*|.*old(code)?")
 _NEW = re.compile(r"(new|to|current|replace|target|新|现).*|.*new(code)?")
+# The name has no digit or separator, so it cannot hide a further label.
+_CODE_AND_NAME = re.compile(r"([\w.]*\d)[ .:–-]+(?:[^\W\d]|[ &'()-])+")
 
 
 class Recoding:
@@ -40,6 +42,8 @@ class Recoding:
 
     def get(self, label: str) -> str | None:
         entry = self.entries.get(fold(label))
+        if entry is None and (named := _CODE_AND_NAME.fullmatch(label.strip())):
+            entry = self.entries.get(fold(named[1]))
         return entry[1] if entry else None
 
     def same_number(self, text: str) -> list[str]:
