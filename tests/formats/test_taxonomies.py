@@ -390,3 +390,26 @@ def test_any_shape_in_any_row_order_gives_the_same_tree(read, leaves, random):
     }
     for name, content in shapes.items():
         assert read(content, name) == Taxonomy(nodes), name
+
+
+@pytest.mark.parametrize(
+    ("codes", "tree"),
+    [
+        ('="01" ="01.00" ="01.0000" ="01.01" ="01.0101"', "01(01.00(01.0000), 01.01(01.0101))"),
+        ("110 110.11 110.14 110.1410", "110(110.11, 110.14(110.1410))"),
+        ("1 1.1 1.10 1.1000", "1(1.1, 1.10, 1.1000)"),
+    ],
+)
+def test_two_decimals_for_each_level(read, codes, tree):
+    assert drawn(read("code,name\n" + "".join(f"{code},n\n" for code in codes.split()))) == tree
+
+
+def test_a_list_of_links_needs_no_rows_for_its_top_nodes(read):
+    taxonomy = read("Parent,Child\nScience,Physics\nPhysics,Optics\nScience,Botany\n,Law\n")
+    assert drawn(taxonomy, "name") == "Law, Science(Botany, Physics(Optics))"
+
+
+def test_the_options_of_a_web_form(read):
+    options = [{"value": "A", "label": "Maths", "children": [{"value": "A01", "label": "Logic"}]}]
+    taxonomy = read(options, "codes.json")
+    assert (drawn(taxonomy), drawn(taxonomy, "name")) == ("A(A01)", "Maths(Logic)")

@@ -39,11 +39,12 @@ def with_parents_from_codes(nodes: Sequence[Node], source: str) -> list[Node]:
         cut_letters = _letters_nest(set(stems.values()))
     owners = {stem: code for code, stem in sorted(stems.items())}
     has_dots = any("." in stem for stem in owners)
+    paired = _paired_decimals(owners)
 
     def parents(code: str) -> tuple[str, ...]:
         starts = _starts(stems.get(code, ""), digits=cut_digits, letters=cut_letters, hyphens=not has_dots)
         found = [owners[start] for start in starts if start in owners and owners[start] != code]
-        return tuple(found[-1:])
+        return (code[:-2],) if code in paired else tuple(found[-1:])
 
     return [replace(node, parents=parents(node.code)) for node in nodes]
 
@@ -58,6 +59,14 @@ def _starts(code: str, *, digits: bool, letters: bool, hyphens: bool) -> Iterato
             yield code[: part.end()]
             if code[part.end()] == ".":
                 yield code[: part.end() + 1]  # `1.` above `1.1.`
+
+
+def _paired_decimals(codes: Collection[str]) -> set[str]:
+    """Codes such as `01.0101` under `01.01`, if the list has two digits after the dot for each level."""
+    decimals = {code: code.partition(".")[2] for code in codes if "." in code}
+    longer = {code for code, digits in decimals.items() if len(digits) == 4}
+    in_pairs = all(re.fullmatch("([0-9]{2}){1,2}", digits) for digits in decimals.values())
+    return longer if in_pairs and all(code[:-2] in codes for code in longer) else set()
 
 
 def _last_runs(codes: Collection[str], pattern: str) -> Runs:

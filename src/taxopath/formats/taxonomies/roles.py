@@ -46,6 +46,8 @@ def roles(headers: Sequence[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for rank, _, header in sorted((rank, i, h) for i, h in enumerate(headers) if (rank := _rank(h)) is not None):
         found.setdefault(_PATTERNS[rank][0], []).append(header)
+    if "value" in headers and "label" in headers and found.keys().isdisjoint(("code", "id")):
+        found["code"] = ["value"]  # the options of a web form
     return found
 
 

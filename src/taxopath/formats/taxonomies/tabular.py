@@ -8,7 +8,7 @@ from taxopath.errors import TaxopathError
 from taxopath.formats.columns import quoted
 from taxopath.formats.headers import header_key, is_unnamed
 from taxopath.formats.levels import named_levels, numbered_levels, paired_levels
-from taxopath.formats.spelling import split_path
+from taxopath.formats.spelling import PLACEHOLDERS, fold, split_path
 from taxopath.formats.table import Table
 from taxopath.formats.taxonomies import layouts
 from taxopath.formats.taxonomies.columns import Columns, find_columns
@@ -93,6 +93,11 @@ def _check_codes(nodes: Sequence[Node], rows: Sequence[Row], columns: Columns) -
 def _linked(nodes: Sequence[Node], rows: Sequence[Row], columns: Columns) -> list[Node]:
     cells = [row[columns.parent] for row in rows]
     if not columns.code:
+        if header_key(columns.name or "") == "child":  # a list of links, in which a top node has no row
+            known = {"", *PLACEHOLDERS, *(fold(node.name) for node in nodes)}
+            tops = {fold(cell): Node("", cell, where=row.where) for cell, row in zip(cells, rows, strict=True)}
+            nodes = [*nodes, *(node for key, node in tops.items() if key not in known)]
+            cells += [""] * (len(nodes) - len(cells))
         return with_parents_by_name(nodes, cells)
     are_numbers = [columns.parent in row.numbers for row in rows]
     if columns.id not in (None, columns.code):  # the parents may be given by id
