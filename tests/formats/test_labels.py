@@ -277,6 +277,10 @@ def test_doubtful_pivot_tables_are_refused():
         ("Secondary category, Primary category", "Primary category, Secondary category"),
         ("NSFOrganization, Program(s), NSFDirectorate", "NSFDirectorate, NSFOrganization"),
         ("NIH Spending Categorization, Activity", "NIH Spending Categorization"),
+        ("Main category, Subcategory", "Main category, Subcategory"),
+        ("Category, Sub-category 1, Sub-category 2", "Category, Sub-category 1, Sub-category 2"),
+        ("FoR 1, FoR 1 %, FoR 2, FoR 2 %", "FoR 1, FoR 2"),
+        ("学科门类, 申请代码", "申请代码"),
         ("primary_topic, topics, concepts", "primary_topic"),
         ("WoS Categories, Research Areas", "WoS Categories"),
     ],
@@ -445,3 +449,9 @@ def test_a_retired_code_with_its_name_is_recoded():
 
 def test_codes_that_an_export_shields_from_excel():
     assert read(['="01"', '="0101"'], flat("01", "0101")) == read(['="01"', '="0101"'], None) == ["01", "0101"]
+
+
+def test_a_flag_apart_from_the_block_gets_a_warning(caplog):
+    columns = {"Optics": ["1", "0"], "Law": ["0", "1"], "Year": ["2020", "2021"], "Memory": ["1", "0"]}
+    assert read(columns, None) == ["Optics", "Law"]
+    assert '"Memory" stand apart' in caplog.text

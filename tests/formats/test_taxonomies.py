@@ -413,3 +413,14 @@ def test_the_options_of_a_web_form(read):
     options = [{"value": "A", "label": "Maths", "children": [{"value": "A01", "label": "Logic"}]}]
     taxonomy = read(options, "codes.json")
     assert (drawn(taxonomy), drawn(taxonomy, "name")) == ("A(A01)", "Maths(Logic)")
+
+
+def test_a_column_above_the_levels_names_no_leaf(read, caplog):
+    taxonomy = read("Faculty name,Level 1,Level 2\nScience,Physics,Optics\nScience,Physics,Sound\nArts,Law,Torts\n")
+    assert drawn(taxonomy, "name") == "Law(Torts), Physics(Optics, Sound)"
+    assert 'not read: "Faculty name"' in caplog.text
+
+
+@pytest.mark.parametrize("header", ["门类,一级学科,二级学科", "Broad field,Narrow field,Detailed field"])
+def test_levels_of_national_lists(read, header):
+    assert drawn(read(f"{header}\nScience,Physics,Optics\n"), "name") == "Science(Physics(Optics))"

@@ -26,6 +26,8 @@ _LADDERS = [
         [word, f"sub{word}", f"subsub{word}"]
         for word in ("category", "class", "label", "discipline", "subject", "topic", "area", "theme", "panel")
     ),
+    ["maincategory", "subcategory", "subsubcategory"],
+    ["broadfield", "narrowfield", "detailedfield"],  # ISCED
     ["domain", "field", "subfield", "topic"],  # OpenAlex
     ["domain", "panel", "subpanel"],  # ERC
     ["domain", "subdomain"],
@@ -46,7 +48,10 @@ class Level(NamedTuple):
 
 def numbered_levels(headers: Iterable[str]) -> list[Level]:
     """Levels such as `Level 1`, `l2_code` and `三级学科`, from the top down."""
-    return _levels({header: _number(header) for header in headers})
+    ranks = {header: _number(header) for header in headers}
+    if 1 in ranks.values():  # 门类 stands above 一级学科
+        ranks |= {header: 0 for header in ranks if _stem(header) in ("门类", "学科门类")}
+    return _levels(ranks)
 
 
 def named_levels(headers: Iterable[str]) -> list[Level]:

@@ -149,6 +149,8 @@ def _counted(header: str) -> tuple[str, int] | None:
         return key, 0
     if key[:-1] in _COUNTED_STEMS and key[-1] in "123456789":
         return key[:-1], int(key[-1])
+    if (sub := re.fullmatch(r"sub(.+)([1-9])", key)) and sub[1] in _ANY:  # after `Category` and any `Category 2`
+        return sub[1], 10 + int(sub[2])
     for prefix, place in (("primary", 1), ("main", 1), ("第一", 1), ("secondary", 2), ("第二", 2)):
         if key.startswith(prefix) and key.removeprefix(prefix) in _ANY:
             return key.removeprefix(prefix), place
@@ -167,7 +169,9 @@ def _holds_flags(cells: pl.Series) -> bool | None:
 
 
 def _may_hold_labels(table: Table, name: str) -> bool:
-    """False of a pivot table's `Classification`, which is one of the labels."""
+    """False of a share such as `FoR 1 %`, and of a pivot table's `Classification`, which is one of the labels."""
+    if "%" in name:
+        return False
     if header_key(name) in _CLEAR or header_key(name) not in _ANY or not _holds_flags(table.cells[name]):
         return True
     at = table.cells.columns.index(name)
@@ -183,24 +187,38 @@ def _flags(table: Table, free: Sequence[str], taxonomy: Taxonomy | None) -> Labe
         names = [name for name in holds if holds[name] is not False and taxonomy.lookup.find(name)]
         if len(names) < 2 or not flags:
             return None
-        if others := [name for name in flags if name not in names and not _FLAG_HEADER.fullmatch(name)]:
-            log.warning("%s: the 0/1 columns %s name no node, and are not read.", table.source, quoted(others))
-        return LabelColumns(tuple(names), "flags")
+        reason = "name no node"
+    else:
+        # Where a blank means no, a label may be all blank.
+        has_blanks = any((table.cells[name] == "").any() for name in flags)
+        names = _block(table, [name for name in holds if holds[name] is not False] if has_blanks else flags)
+        reason = "stand apart from the other labels"
+    if not names:
+        return None
+    if others := [name for name in flags if name not in names and not _FLAG_HEADER.fullmatch(name)]:
+        log.warning(
+            "%s: the 0/1 columns %s %s, and are not read. If they are labels, name every one with --label-column.",
+            table.source,
+            quoted(others),
+            reason,
+        )
+    return LabelColumns(tuple(names), "flags")
 
-    if any((table.cells[name] == "").any() for name in flags):  # where a blank means no, a label may be all blank
-        flags = [name for name in holds if holds[name] is not False]
+
+def _block(table: Table, flags: Collection[str]) -> list[str]:
+    """The longest run of adjacent 0/1 columns, if it labels most rows."""
     runs = groupby(table.cells.columns, lambda name: name in flags and not _FLAG_HEADER.fullmatch(name))
     names = max((list(run) for is_flag, run in runs if is_flag), key=len, default=[])
     if len(names) < 2:
-        return None
+        return []
     marks = pl.DataFrame([flag_text(table.cells[name]).is_in(YES) for name in names])
     per_row = marks.sum_horizontal()
     if (per_row > 0).sum() < (0.75 if len(names) > 2 else 1) * len(per_row):
-        return None
+        return []
     for name in (names[0], names[-1]):
         if marks[name].any() and len(per_row) >= 10 and (per_row - marks[name] == 1).all():
             raise TaxopathError(
                 f'{table.source}: every row has one label without the 0/1 column "{name}", so that may not be a '
                 "label. Give --taxonomy, or --label-column for each column of labels."
             )
-    return LabelColumns(tuple(names), "flags")
+    return names

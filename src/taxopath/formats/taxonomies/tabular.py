@@ -7,7 +7,7 @@ from dataclasses import replace
 from taxopath.errors import TaxopathError
 from taxopath.formats.columns import quoted
 from taxopath.formats.headers import header_key, is_unnamed
-from taxopath.formats.levels import named_levels, numbered_levels, paired_levels
+from taxopath.formats.levels import Level, named_levels, numbered_levels, paired_levels
 from taxopath.formats.spelling import PLACEHOLDERS, fold, split_path
 from taxopath.formats.table import Table
 from taxopath.formats.taxonomies import layouts
@@ -37,7 +37,8 @@ def nodes_of_tables(tables: Iterable[Table], source: str) -> list[Node]:
             return from_outline(staircase)
         levels = numbered_levels(headers) or named_levels(headers) or paired_levels(headers)
     free = [header for header in headers if not any(header in level for level in levels)]
-    columns = find_columns(free, rows, source, has_levels=bool(levels))
+    groupings = _groupings(free, rows, levels) if levels else []
+    columns = find_columns([h for h in free if h not in groupings], rows, source, has_levels=bool(levels))
     if columns.code == columns.id and any(level.code for level in levels):
         columns = replace(columns, code=None)  # it only numbers the rows
     nodes = [columns.node(row) for row in rows]
@@ -58,6 +59,21 @@ def nodes_of_tables(tables: Iterable[Table], source: str) -> list[Node]:
     if columns.code:
         return with_parents_from_codes(nodes, source)
     return _plain_list(nodes, rows, columns.name or "", source)
+
+
+def _groupings(headers: Sequence[str], rows: Sequence[Row], levels: Sequence[Level]) -> list[str]:
+    """Columns such as `Faculty name` that never change within a top node, and so name nothing below it."""
+    columns = [level.code or level.name or "" for level in levels]
+    paths = [tuple(row.cells.get(column) for column in columns) for row in rows]
+    n_tops = len({path[0] for path in paths})
+    if len(set(paths)) == n_tops:
+        return []
+    found = roles(headers)
+    return [
+        header
+        for header in (*found.get("code", ()), *found.get("name", ()))
+        if len({(path[0], row.cells.get(header)) for path, row in zip(paths, rows, strict=True)}) == n_tops
+    ]
 
 
 def _plain_list(nodes: Sequence[Node], rows: Sequence[Row], column: str, source: str) -> list[Node]:
