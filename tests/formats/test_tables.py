@@ -271,3 +271,9 @@ def test_any_text_is_read_as_the_csv_module_reads_it(tmp_path_factory, pieces, b
         except TaxopathError:
             found = None
     assert found == expected
+
+
+def test_standard_input_takes_only_plain_text(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"id,title\n1,a\n"))))
+    with pytest.raises(TaxopathError, match=r"standard input: .*gzipped file by its name"):
+        list(iter_tables("-"))

@@ -114,4 +114,6 @@ def not_text(source: str, encoding: str) -> TaxopathError:
     return TaxopathError(
         f"{source}: this is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding "
         "(gbk for Chinese Windows, cp1252 for Western Windows, utf-16 for Excel's Unicode Text)."
+        + " Give a workbook, a Parquet file or a gzipped file by its name."
+        * (source == source_name("-"))
     )
