@@ -155,14 +155,18 @@ def _parse_regular(block: bytes, dialect: _Dialect, names: Sequence[str], line: 
     outside = np.concatenate([octets[quotes[::2] - 1], octets[quotes[1::2] + 1]])
     if not np.isin(outside, [ord(dialect.separator), _QUOTE, _LF, _CR]).all():
         return None
-    # The lines that close a row, from 1, and the end of the last of them.
-    closing, end = np.arange(1, np.count_nonzero(octets == _LF) + 1), len(whole)
-    if len(quotes):
+
+    def closing_lines() -> tuple[np.ndarray, int]:
+        """The lines that close a row, from 1, and the end of the last of them."""
         line_ends = places(_LF)
-        closing = closing[np.searchsorted(quotes, line_ends) % 2 == 0]
-        if not len(closing):
-            return None
-        end = line_ends[closing[-1] - 1] + 1
+        closing = np.flatnonzero(np.searchsorted(quotes, line_ends) % 2 == 0)
+        return closing + 1, int(line_ends[closing[-1]]) + 1 if len(closing) else 0
+
+    # Unless a cell spans lines, every line closes a row. The number of rows will tell.
+    n_lines = np.count_nonzero(octets == _LF)
+    closing, end = closing_lines() if len(quotes) % 2 else (np.arange(1, n_lines + 1), len(whole))
+    if not end:
+        return None
     try:
         cells = pl.read_csv(
             whole[:end],
@@ -174,7 +178,7 @@ def _parse_regular(block: bytes, dialect: _Dialect, names: Sequence[str], line: 
         )
     except (pl.exceptions.PolarsError, OSError):
         return None
-    if len(cells) != len(closing):
+    if len(cells) != len(closing) and len(cells) != len(closing := closing_lines()[0]):
         return None
     return _Parsed(cells, pl.Series(line + np.append(0, closing[:-1])), line + int(closing[-1]), block[end:])
 

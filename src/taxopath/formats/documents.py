@@ -192,7 +192,7 @@ def _batch(table: Table, plan: _Plan, resolver: LabelReader, n_before: int) -> p
         columns["label"] = resolver.labels(table, plan.labels)
     if "hint" in plan.found:
         columns["hint"] = resolver.hints(table, plan.found["hint"])
-    columns["_source"] = pl.repeat(table.source, n_rows, dtype=pl.String, eager=True)
+    columns["_source"] = pl.Series([table.source], dtype=pl.Categorical).new_from_index(0, n_rows)
     columns["_line"] = table.lines
     return pl.DataFrame(columns | {KEPT + name: table.stored.get(name, table.cells[name]) for name in plan.kept})
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
+import polars as pl
+
 from taxopath.formats.spelling import fold, split_path
 from taxopath.taxonomy import LABEL_SEPARATOR, Taxonomy
 
@@ -59,6 +61,10 @@ class Lookup:
         close = get_close_matches(last, self._spellings, n=3, cutoff=0.75)
         close = [key for key in close if abs(len(key) - len(last)) <= abs(len(close[0]) - len(last))]
         return list(self.same_number(last.replace(",", "."))) or [self._spellings[key] for key in close]
+
+    @cached_property
+    def exact_codes(self) -> pl.Enum:
+        return pl.Enum(self._taxonomy.codes)
 
     @cached_property
     def has_joined_codes(self) -> bool:

@@ -56,6 +56,8 @@ class LabelReader:
         self._taxonomy, self._skip_unknown = taxonomy, skip_unknown
         recoding = None if recode is None else Recoding(recode, taxonomy)
         self._resolver = AsPaths(recoding) if taxonomy is None else InTaxonomy(taxonomy, recoding)
+        self._codes = None if taxonomy is None or recoding else taxonomy.lookup.exact_codes
+        self._met_codes = False
         self._meanings: dict[Callable, dict[str, Meaning]] = {}
         self._are_levels: dict[tuple[str, ...], bool] = {}
         self._unknown: dict[str, _Rows] = {}
@@ -78,6 +80,9 @@ class LabelReader:
 
     def labels(self, table: Table, columns: LabelColumns) -> pl.Series:
         """Each row's codes joined by `"; "`: empty for no label, and null where a label is unknown."""
+        if self._are_codes(table, columns):
+            self._met_codes = True
+            return table.cells[columns.names[0]].alias("label")
         keys, meanings = self.meanings(table, columns)
         texts = [None if meaning.unknown else self._resolver.join(meaning.codes) for meaning in meanings.values()]
         return _replaced(keys, list(meanings), texts).alias("label")
@@ -135,6 +140,13 @@ class LabelReader:
             if odd := sorted(f'"{code}"' for code in codes if fold(code) in PLACEHOLDERS):
                 log.warning("%s is read as a label. If it stands for none, empty those cells.", listed(odd))
 
+    def _are_codes(self, table: Table, columns: LabelColumns) -> bool:
+        """Whether every cell is one current code, exactly and as text. That is the usual case, and needs no Python."""
+        name, *others = columns.names
+        if self._codes is None or others or columns.kind == "flags" or name in table.numbers or name in table.dates:
+            return False
+        return table.cells[name].cast(self._codes, strict=False).null_count() == 0
+
     def _keys(self, table: Table, names: Sequence[str]) -> pl.Series:
         keys = None
         for name in names:
@@ -169,7 +181,8 @@ class LabelReader:
         return {key: known[key] for key in distinct}
 
     def _any_known(self) -> bool:
-        return any(m.codes and not m.unknown for known in self._meanings.values() for m in known.values())
+        meanings = (meaning for known in self._meanings.values() for meaning in known.values())
+        return self._met_codes or any(meaning.codes and not meaning.unknown for meaning in meanings)
 
     def _read_as_levels(self, table: Table, names: tuple[str, ...]) -> bool:
         """Without a taxonomy, columns hold further labels if they draw on the same ones, and else they are levels."""
