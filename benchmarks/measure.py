@@ -25,7 +25,9 @@ def timed(work: Callable[[], Any], runs: int, patience: float) -> tuple[float, A
 
 
 def peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    if sys.platform == "linux":  # where getrusage would count the parent's peak too
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def taxopath_trainer(folder: Path, train: pl.DataFrame) -> Callable:

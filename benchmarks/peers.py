@@ -91,7 +91,8 @@ def fasttext(train: pl.DataFrame, loss: str) -> Predictor:
     tags = "__label__" + train["label"].str.replace_all("; ", " __label__") + " "
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "train.txt")
-        file.write_text("\n".join(tags + pl.Series(words(train, chinese))), encoding="utf-8")
+        lines = (tags + pl.Series(words(train, chinese))).shuffle(seed=0)  # fastText learns in the file's order
+        file.write_text("\n".join(lines), encoding="utf-8")
         passes = 10 if len(train) > 20_000 else 50
         model = train_supervised(
             str(file), wordNgrams=2, lr=0.8, epoch=passes, loss=loss, thread=os.cpu_count(), verbose=0
