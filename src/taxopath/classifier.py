@@ -26,7 +26,7 @@ from taxopath.methods.base import Examples
 from taxopath.model import Model, in_slices
 from taxopath.progress import tracking
 from taxopath.taxonomy import NodeSets, Taxonomy
-from taxopath.text import has_words
+from taxopath.text import has_words, typical_sizes
 from taxopath.training import train
 
 logger = logging.getLogger(__name__)
@@ -82,8 +82,8 @@ class Classifier:
             refuse_echoes(examples, taxonomy)
         checks = None
         if valid is not None:
-            sizes = {field.name: field.str.len_bytes().sum() // max(len(field), 1) + 1 for field in examples.texts}
-            texts = texts_for(self._read(valid[0], sizes), sizes)  # type: ignore[arg-type]
+            sizes = typical_sizes(examples.texts)
+            texts = texts_for(self._read(valid[0], sizes), sizes)
             checks = _usable(
                 _paired(texts, resolve_labels(valid[1], taxonomy, skip_unknown=given is None)[1]), "validation"
             )

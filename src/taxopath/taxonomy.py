@@ -198,7 +198,9 @@ class Taxonomy:
 
     def covers(self, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
         """Whether each id in `upper` is at or above its partner in `lower`, where -1 lies below nothing."""
-        return self.lineages.holds(lower.astype(np.int64), upper)
+        above = self.lineages.take(lower.clip(0).ravel())
+        found = np.bincount(above.rows[above.ids == upper.ravel()[above.rows]], minlength=lower.size)
+        return (found > 0).reshape(lower.shape) & (lower >= 0)
 
     def with_ancestors(self, sets: NodeSets) -> NodeSets:
         """Add to each row every node above its own. The ids of a row come out sorted."""

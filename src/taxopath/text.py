@@ -29,6 +29,12 @@ def sizes(texts: pl.DataFrame) -> np.ndarray:
     return np.array([field.str.len_bytes().to_numpy() for field in texts], np.int64).sum(axis=0)
 
 
+def typical_sizes(texts: pl.DataFrame) -> dict[str, int]:
+    """The median bytes in each field's filled cells, or 1 if it has none."""
+    lengths = {field.name: field.str.len_bytes().to_numpy() for field in texts}
+    return {name: int(np.median(own[own > 0])) if own.any() else 1 for name, own in lengths.items()}
+
+
 def has_words(texts: pl.DataFrame) -> np.ndarray:
     """Which rows hold a letter or a digit."""
     return np.any([field.str.contains(r"[\p{L}\p{N}]").to_numpy() for field in texts], axis=0)

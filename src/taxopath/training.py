@@ -18,7 +18,7 @@ from taxopath.model import Model, in_slices
 from taxopath.progress import Advance, scaled
 from taxopath.splitting import split
 from taxopath.taxonomy import Taxonomy
-from taxopath.text import fingerprints, has_words, sizes
+from taxopath.text import fingerprints, has_words, sizes, typical_sizes
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def train(
     seen = fingerprints(examples.texts, threads)
     if valid is not None:
         valid = _unseen(valid, seen, threads)
-    fields = {field.name: _typical_size(field) for field in examples.texts}
+    fields = typical_sizes(examples.texts)
     everything = np.arange(len(seen))
     rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed)
     plain = Calibration.plain(examples.labels, [learned for learned, _ in rounds], taxonomy)
@@ -70,11 +70,6 @@ def train(
     return Model(
         taxonomy, fields, methods[0], calibration, decoder, HeldAside.join([whole, hinted]), np.sort(seen), facts
     )
-
-
-def _typical_size(field: pl.Series) -> int:
-    lengths = field.str.len_bytes().to_numpy()
-    return int(np.median(lengths[lengths > 0])) if lengths.any() else 1
 
 
 def _unseen(valid: Examples, seen: np.ndarray, threads: int) -> Examples:

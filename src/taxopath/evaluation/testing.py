@@ -14,7 +14,7 @@ from taxopath.methods.base import Examples
 from taxopath.model import Model, in_slices
 from taxopath.progress import Advance
 from taxopath.taxonomy import NodeSets
-from taxopath.text import fingerprints, has_words
+from taxopath.text import fingerprints
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Figures without hints, and apart from them those with. `where` names a row's place for messages."""
     unlabelled = examples.labels.sizes == 0
-    trained = np.isin(fingerprints(examples.texts, threads), model.seen) & has_words(examples.texts) & ~unlabelled
+    trained = np.isin(fingerprints(examples.texts, threads), model.seen) & ~unlabelled
     rows = np.flatnonzero(~unlabelled & ~trained)
     left_out = {"unlabelled": int(unlabelled.sum()), "in_training_data": int(trained.sum())}
     reasons = [f"{counted(n, 'row')} {why}" for n, why in zip(left_out.values(), _REASONS, strict=True) if n]

@@ -21,7 +21,7 @@ from taxopath.methods.linear.tokens import alphabet, checked_alphabet, tokenize
 from taxopath.methods.linear.vocabulary import Rows, Vocabulary, learn_vocabulary
 from taxopath.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets
-from taxopath.text import sizes
+from taxopath.text import sizes, typical_sizes
 
 #: A word in a field much shorter than the longest, such as a title beside an abstract, counts this many times.
 _SHORT_FIELD_WEIGHT = 4
@@ -38,7 +38,7 @@ class Linear(Method):
     settings: LinearSettings
 
     def fit(self, examples: Examples, seed: int, threads: int, advance: Advance) -> None:
-        typical = np.array([field.str.len_bytes().replace(0, None).median() or 1 for field in examples.texts])
+        typical = np.array(list(typical_sizes(examples.texts).values()))
         self.field_weights = np.where(typical * 3 < typical.max(), _SHORT_FIELD_WEIGHT, 1).astype(np.int64)
         texts, labels = self._with_names(examples)
         self.letters = alphabet()
