@@ -1,9 +1,12 @@
 """The table of answers that users get."""
 
+from itertools import compress
+
 import numpy as np
 import polars as pl
 
 from taxopath.decoding import Answers, Outcome
+from taxopath.errors import listed
 from taxopath.taxonomy import LABEL_SEPARATOR, Taxonomy
 
 _REASONS = {
@@ -56,6 +59,13 @@ class AnswerTable:
         codes = self._taxonomy.codes
         routes = pl.Series([self._taxonomy.path_name(codes[node], codes[hint]) for node, hint in pairs])
         return names.scatter(hinted, routes.gather(which.ravel()))
+
+
+def note_cuts(notes: pl.Series, cut: np.ndarray, fields: list[str]) -> pl.Series:
+    """Add to each note the fields that the method did not read to the end."""
+    patterns, which = np.unique(cut, axis=0, return_inverse=True)
+    words = [f"read only the start of {listed(compress(fields, own))}" if own.any() else "" for own in patterns]
+    return _joined([notes, pl.Series(words, dtype=pl.String).gather(which.ravel())]).str.strip_prefix(LABEL_SEPARATOR)
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:

@@ -6,13 +6,14 @@ from copy import deepcopy
 from dataclasses import asdict
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from taxopath import storage
-from taxopath.answers import AnswerTable
+from taxopath.answers import AnswerTable, note_cuts
 from taxopath.errors import NotFittedError, TaxopathError, counted, listed
 from taxopath.evaluation.testing import evaluate
 from taxopath.fields import refuse_echoes, texts_for
@@ -22,7 +23,8 @@ from taxopath.formats.memory import as_documents
 from taxopath.formats.writers import with_kept
 from taxopath.kernels import thread_count
 from taxopath.methods import method_class
-from taxopath.methods.base import Examples
+from taxopath.methods.base import Examples, Run
+from taxopath.methods.checkpoints import clear_checkpoints
 from taxopath.model import Model, in_slices
 from taxopath.progress import tracking
 from taxopath.taxonomy import NodeSets, Taxonomy
@@ -65,9 +67,20 @@ class Classifier:
         self.n_jobs = n_jobs
 
     def fit(
-        self, documents: Any, labels: Any, *, valid: tuple[Any, Any] | None = None, progress: Progress | None = None
+        self,
+        documents: Any,
+        labels: Any,
+        *,
+        valid: tuple[Any, Any] | None = None,
+        checkpoints: str | PathLike[str] | None = None,
+        progress: Progress | None = None,
+        status: Callable[[str], None] | None = None,
     ) -> Self:
-        """Learn afresh. `valid` holds documents and labels to calibrate on; without it, some rows are set aside."""
+        """Learn afresh. `valid` holds documents and labels to calibrate on; without it, some rows are set aside.
+
+        A method that trains for long keeps its state in the folder `checkpoints`, and resumes from it when given the
+        same data and settings. It also tells `status` its loss.
+        """
         settings = method_class(self.method).settings_class.parse(self.settings or {})
         seed = _whole_number("The seed", self.random_state or 0, 0, 2**32 - 1)
         given = Taxonomy.read(self.taxonomy) if isinstance(self.taxonomy, str | PathLike) else self.taxonomy
@@ -88,7 +101,9 @@ class Classifier:
                 _paired(texts, resolve_labels(valid[1], taxonomy, skip_unknown=given is None)[1]), "validation"
             )
         with tracking(progress) as advance:
-            return self._adopt(train(taxonomy, examples, checks, self.method, settings, seed, self._threads, advance))
+            folder = Path(checkpoints) if checkpoints else None
+            run = Run(seed, self._threads, advance, status or (lambda words: None), checks, folder)
+            return self._adopt(train(taxonomy, examples, self.method, settings, run))
 
     def classify(self, documents: Any, hints: Any = None, *, top_k: int = 1) -> pl.DataFrame:
         """The table of answers, one row for each document. `top_k` adds the next best codes."""
@@ -98,6 +113,8 @@ class Classifier:
         shown = next((name for name in ("title", TEXT) if name in frame), None)
         title = frame[shown] if shown else pl.Series([""]).new_from_index(0, len(frame))
         columns = self._table.build(answers, top_k, show_hints=hints is not None or "hint" in frame)
+        if (cut := self._fitted.method.cut_fields(texts)) is not None:
+            columns["note"] = note_cuts(columns["note"], cut, texts.columns)
         return with_kept(pl.DataFrame({"id": frame["id"], "title": title, **columns}), frame)
 
     def predict(self, documents: Any, hints: Any = None) -> np.ndarray:
@@ -176,6 +193,7 @@ class Classifier:
         storage.save(self._fitted, folder)
 
     check_destination = staticmethod(storage.check_destination)
+    clear_checkpoints = staticmethod(clear_checkpoints)
 
     @classmethod
     def load(cls, folder: str | PathLike[str] | None = None, *, n_jobs: int | None = None) -> Self:

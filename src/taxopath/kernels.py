@@ -30,6 +30,15 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
+@numba.njit(nogil=True, fastmath=True)
+def dot(one: np.ndarray, other: np.ndarray) -> float:
+    """For use inside kernels. It may add in any order, which lets it use the processor's vector units."""
+    total = np.float32(0)
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return total  # type: ignore[return-value]
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 

@@ -12,27 +12,34 @@ _FOLDS = 5
 _ENOUGH = 1_500
 
 
-def split(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def split(texts: pl.DataFrame, whole: np.ndarray, seed: int, once: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:
     """The rows to learn from and the rows to score, for each round of training. The first round gives the model.
 
-    `whole` holds the fingerprints of all of each row's text, which stand in for titles that are missing or few.
+    `once` asks for a single round however few the rows are, of which a tenth is then set aside.
     """
-    n_rows, titles = len(texts), texts.select("title" if "title" in texts else texts.columns[0])
-    keys = np.where(has_words(titles), fingerprints(titles, punctuation=False), whole)
-    # A title that very many rows share, such as "Untitled", says nothing about copies.
-    _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    draws = _uniform(np.where(counts[groups] > max(n_rows // 10, 10), whole, keys), seed)
-
-    if n_rows >= LARGE:
-        aside = draws < np.clip(0.02 * n_rows, 2_000, 20_000) / n_rows
-        if _ENOUGH / 2 < aside.sum() < n_rows / 4:  # else the rows are copies of a few texts
+    n_rows, draws = len(texts), draw_lots(texts, whole, seed)
+    if once or n_rows >= LARGE:
+        aside = draws < min(np.clip(0.02 * n_rows, 2_000, 20_000) / max(n_rows, 1), 0.1)
+        if (0 if once else _ENOUGH / 2) < aside.sum() < n_rows / 4:  # else the rows are copies of a few texts
             return [(np.flatnonzero(~aside), np.flatnonzero(aside))]
     rounds: list[tuple[np.ndarray, np.ndarray]] = []
-    for fold in range(_FOLDS):
+    for fold in range(0 if once else _FOLDS):
         aside = (draws * _FOLDS).astype(int) == fold
         if 0 < aside.sum() < n_rows and sum(len(scored) for _, scored in rounds) < _ENOUGH:
             rounds.append((np.flatnonzero(~aside), np.flatnonzero(aside)))
     return [(np.arange(n_rows), np.arange(0)), *rounds]
+
+
+def draw_lots(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> np.ndarray:
+    """A number in [0, 1) for each row, the same for copies.
+
+    `whole` holds the fingerprints of all of each row's text, which stand in for titles that are missing or few.
+    """
+    titles = texts.select("title" if "title" in texts else texts.columns[0])
+    keys = np.where(has_words(titles), fingerprints(titles, punctuation=False), whole)
+    # A title that very many rows share, such as "Untitled", says nothing about copies.
+    _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return _uniform(np.where(counts[groups] > max(len(texts) // 10, 10), whole, keys), seed)
 
 
 def _uniform(keys: np.ndarray, seed: int) -> np.ndarray:

@@ -21,7 +21,7 @@ from taxopath import __version__
 from taxopath.calibration import Calibration, HeldAside, end_nodes
 from taxopath.decoding import Decoder
 from taxopath.errors import TaxopathError, listed
-from taxopath.methods import method_class
+from taxopath.methods import METHODS, method_class
 from taxopath.methods.base import Ranking, require
 from taxopath.model import Model
 from taxopath.taxonomy import Node, NodeSets, Taxonomy
@@ -145,10 +145,13 @@ def _assemble(manifest: dict[str, Any], parts: dict[str, Any]) -> Model:
         for code, name, parents, description, aliases in parts["taxonomy"]
     )
     calibration = Calibration.restore(parts["calibration"], taxonomy)
+    name = manifest["facts"]["method"]
+    if name not in METHODS:
+        raise _UnsupportedError(f'The model needs a later Taxopath, which has the method "{name}".')
     try:
-        kind = method_class(manifest["facts"]["method"])
-    except TaxopathError as error:
-        raise _UnsupportedError(f"The model needs a later Taxopath. {error}") from None
+        kind = method_class(name)
+    except TaxopathError as error:  # its extra is missing
+        raise _UnsupportedError(str(error)) from None
     method = kind(taxonomy, end_nodes(calibration.examples, taxonomy), kind.settings_class.parse(manifest["settings"]))
     method.restore(parts["method"], len(manifest["fields"]))
     rows = parts["rows"]

@@ -1,6 +1,7 @@
 """Train any method, and tune, calibrate and judge it on rows that it did not learn from."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ from taxopath.evaluation.figures import figures
 from taxopath.evaluation.metrics import Tally
 from taxopath.kernels import in_parallel
 from taxopath.methods import method_class
-from taxopath.methods.base import Examples, Method, Ranking
+from taxopath.methods.base import Examples, Method, Ranking, Run
 from taxopath.model import Model, in_slices
-from taxopath.progress import Advance, scaled
 from taxopath.splitting import split
 from taxopath.taxonomy import Taxonomy
 from taxopath.text import fingerprints, has_words, sizes, typical_sizes
@@ -23,35 +23,29 @@ from taxopath.text import fingerprints, has_words, sizes, typical_sizes
 logger = logging.getLogger(__name__)
 
 
-def train(
-    taxonomy: Taxonomy,
-    examples: Examples,
-    valid: Examples | None,
-    method_name: str,
-    settings: Any,
-    seed: int,
-    threads: int,
-    advance: Advance,
-) -> Model:
+def train(taxonomy: Taxonomy, examples: Examples, method_name: str, settings: Any, run: Run) -> Model:
+    """`run.valid` holds the user's validation rows. Without them, some of the examples are set aside."""
+    kind, valid, seed, threads = method_class(method_name), run.valid, run.seed, run.threads
     seen = fingerprints(examples.texts, threads)
     if valid is not None:
         valid = _unseen(valid, seen, threads)
     fields = typical_sizes(examples.texts)
     everything = np.arange(len(seen))
-    rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed)
+    rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed, kind.costly)
     plain = Calibration.plain(examples.labels, [learned for learned, _ in rounds], taxonomy)
     # A flat list gives a method little to do in parallel, so its rounds run side by side.
     at_once = min(threads, len(rounds)) if taxonomy.depth == 1 else 1
 
-    def run(number: int) -> tuple[Method, list[HeldAside]]:
+    def run_round(number: int) -> tuple[Method, list[HeldAside]]:
         learned, held = rounds[number]
-        method = method_class(method_name)(taxonomy, end_nodes(plain.examples, taxonomy), settings)
-        method.fit(examples.take(learned), seed, threads // at_once, scaled(advance, 0.95 / len(rounds)))
         judged = examples.take(held) if valid is None else valid
+        method = kind(taxonomy, end_nodes(plain.examples, taxonomy), settings)
+        own_run = replace(run.part(0.95 / len(rounds)), threads=threads // at_once, valid=judged)
+        method.fit(examples.take(learned), own_run)
         views = [_unhinted(judged), _hinted(judged, taxonomy, seed), *map(_unhinted, _partial(judged, fields))]
         return method, [_hold_aside(method, *view, number, threads // at_once) for view in views]
 
-    methods, scored = zip(*in_parallel(run, range(len(rounds)), at_once), strict=True)
+    methods, scored = zip(*in_parallel(run_round, range(len(rounds)), at_once), strict=True)
     whole, hinted, *partial = map(HeldAside.join, zip(*scored, strict=True))
     calibrated = len(whole.hints) >= LEAST_ROWS
     calibration = plain.fit(HeldAside.join([whole, hinted, *partial]), taxonomy) if calibrated else plain
@@ -63,6 +57,7 @@ def train(
         "calibrated": calibrated,
         "validation_from": "valid" if valid is not None else "held aside" if len(rounds) == 1 else "out of fold",
         "validation": figures(answers, whole.labels, calibration, taxonomy) if len(whole.hints) else None,
+        **methods[0].facts(),
     }
     _report_thin_nodes(taxonomy, plain.examples)
     if not calibrated:

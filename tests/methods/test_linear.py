@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 from synthetic import clear, collection, tree
 
 from taxopath import Classifier, Node, Taxonomy
+from taxopath.methods.alphabet import alphabet
 from taxopath.methods.linear import relevance
 from taxopath.methods.linear.learning import WEIGHT_STEP
 from taxopath.methods.linear.routing import WIDEST
 from taxopath.methods.linear.search import _PULL
-from taxopath.methods.linear.tokens import STEM_LETTERS, alphabet, tokenize
+from taxopath.methods.linear.tokens import STEM_LETTERS, tokenize
 from taxopath.methods.linear.vocabulary import Rows, learn_vocabulary
 from taxopath.taxonomy import NodeSets
 

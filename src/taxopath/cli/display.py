@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from rich import box
@@ -49,19 +50,32 @@ class LogHandler(logging.Handler):
         say(record.getMessage(), "Warning: " if record.levelno >= logging.WARNING else "", "yellow")
 
 
+class Bar:
+    """Call it with the share done, or with a count. `status` puts a few words beside it."""
+
+    def __init__(self, update: Callable[..., None] = lambda **changes: None) -> None:
+        self._update = update
+
+    def __call__(self, done: float) -> None:
+        self._update(completed=done)
+
+    def status(self, words: str) -> None:
+        self._update(status=_CONTROL.sub(" ", words))
+
+
 @contextmanager
-def progress(description: str, unit: str | None = "%") -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal. Call the result with the share done, or with a count of any other `unit`."""
+def progress(description: str, unit: str | None = "%") -> Iterator[Bar]:
+    """A bar on a terminal, for the share done and the time left, or for a count of any other `unit`."""
     if not err.is_terminal:
-        yield lambda done: None
+        yield Bar()
         return
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
     amount = TextColumn({"%": "{task.percentage:3.0f} %", None: ""}.get(unit, f"{{task.completed:,.0f}} {unit}"))
-    columns = TextColumn(description), BarColumn(), amount, TimeElapsedColumn()
+    times = [TimeRemainingColumn(), TextColumn("left")] if unit == "%" else [TimeElapsedColumn()]
+    columns = TextColumn(description), BarColumn(), amount, *times, TextColumn("{task.fields[status]}", markup=False)
     with Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=1 if unit == "%" else None)
-        yield lambda done: bar.update(task, completed=done)
+        yield Bar(partial(bar.update, bar.add_task(description, total=1 if unit == "%" else None, status="")))
 
 
 def show_columns(source: str, roles: dict[str, tuple[str, ...]], unused: tuple[str, ...]) -> None:

@@ -61,9 +61,11 @@ def train(
     }
     documents, labels = read_labelled(data, **reading) if data else ([], [])
     checks = read_labelled([valid], **reading) if valid else None
-    with progress("Training") as advance:
-        model.fit(documents, labels, valid=checks, progress=advance)
+    checkpoints = f"{output.resolve()}.checkpoints"
+    with progress("Training") as bar:
+        model.fit(documents, labels, valid=checks, checkpoints=checkpoints, progress=bar, status=bar.status)
     model.save(output)
+    Classifier.clear_checkpoints(checkpoints)
     for line in _summary(model, output):
         out.print(plain(line), soft_wrap=True)
 

@@ -4,17 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taxopath.errors import TaxopathError, listed
+from taxopath.extras import require_extras
 
 if TYPE_CHECKING:
     from taxopath.methods.base import Method
 
-METHODS = {
-    "linear": "taxopath.methods.linear:Linear",
+#: Each method's class, as `module:name` within this package, and then the extras that it needs.
+METHODS: dict[str, tuple[str, ...]] = {
+    "linear": ("linear:Linear",),
 }
 
 
 def method_class(name: str) -> "type[Method]":
     if name not in METHODS:
         raise TaxopathError(f'There is no method "{name}". The methods are: {listed(METHODS, len(METHODS))}.')
-    module, _, attribute = METHODS[name].partition(":")
-    return getattr(import_module(module), attribute)
+    home, *extras = METHODS[name]
+    require_extras(f'The method "{name}"', *extras)
+    module, _, attribute = home.partition(":")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)

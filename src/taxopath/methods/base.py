@@ -1,15 +1,16 @@
 """What a method is: it scores the nodes at which a path may end. Everything else is written once, outside it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from taxopath.errors import TaxopathError, listed
-from taxopath.progress import Advance
+from taxopath.methods.settings import Settings
+from taxopath.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets, Taxonomy
 
 
@@ -19,6 +20,34 @@ class Examples(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples(self.texts[rows], self.labels.take(rows))
+
+    def with_names(self, taxonomy: Taxonomy, ends: np.ndarray) -> "Examples":
+        """Add each end node's own words as one more example, so that a node with no other can still be found."""
+        nodes = [taxonomy.nodes[end] for end in ends]
+        words = pl.Series([". ".join((node.name, *node.aliases, node.description)) for node in nodes])
+        first, *others = self.texts.columns
+        names = pl.DataFrame({first: words}).with_columns(pl.lit("").alias(name) for name in others)
+        labels = NodeSets.join([self.labels, NodeSets(np.arange(len(nodes) + 1), ends)])
+        return Examples(pl.concat([self.texts, names]), labels)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a method is given for one training, besides the examples."""
+
+    seed: int = 0
+    threads: int = 1
+    advance: Advance = lambda done: None
+    #: Takes a few words on how the training is going, such as its loss, to show beside the progress.
+    status: Callable[[str], None] = lambda words: None
+    #: Rows that the method may check itself on, as for early stopping, and must not learn from. There may be none.
+    valid: Examples | None = None
+    #: A folder for `Checkpoint` files.
+    checkpoints: Path | None = None
+
+    def part(self, share: float) -> "Run":
+        """For a step that is `share` of the work."""
+        return replace(self, advance=scaled(self.advance, share))
 
 
 class Ranking(NamedTuple):
@@ -30,49 +59,29 @@ class Ranking(NamedTuple):
     familiarity: np.ndarray  # (rows,) float32; how much of the text the method knows, from 0 to 1
 
     @classmethod
+    def of(cls, nodes: np.ndarray, logs: np.ndarray, lengths: np.ndarray, familiarity: np.ndarray) -> "Ranking":
+        """From the logarithms of shares that need not sum to 1, with minus infinity for filler."""
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True), dtype=np.float32)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return cls(np.where(logs > -np.inf, nodes, -1).astype(np.int32), shares, lengths, familiarity)
+
+    @classmethod
     def join(cls, parts: "Sequence[Ranking]") -> "Ranking":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def setting(default: float, least: float, most: float) -> Any:
-    """Declare a numeric field of a method's `Settings`, with its range."""
-    return field(default=default, metadata={"accepts": (type(default), least, most)})
-
-
-@dataclass(frozen=True)
-class Settings:
-    """A method's settings: a dataclass whose defaults suit any data."""
-
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Settings":
-        """Check values from a caller, or text from the command line."""
-        known = {entry.name: entry for entry in fields(cls)}
-        values = {}
-        for name, value in given.items():
-            if name not in known:
-                raise TaxopathError(f'The method has no setting "{name}". It has {listed(known, len(known))}.')
-            kind, least, most = known[name].metadata["accepts"]
-            try:
-                values[name] = kind(str(value))
-                valid = least <= values[name] <= most
-            except ValueError:
-                valid = False
-            if not valid:
-                number = "a whole number" if kind is int else "a number"
-                raise TaxopathError(f'The setting "{name}" takes {number} from {least} to {most}, not "{value}".')
-        return cls(**values)
-
-
 class Method(ABC):
     settings_class: ClassVar[type[Settings]]
+    #: A costly method is trained once, with some rows held aside for good, and not once more for each fold.
+    costly: ClassVar[bool] = False
 
     def __init__(self, taxonomy: Taxonomy, ends: np.ndarray, settings: Any) -> None:
         """`ends` holds the sorted ids of the nodes at which a path may end."""
         self.taxonomy, self.ends, self.settings = taxonomy, ends, settings
 
     @abstractmethod
-    def fit(self, examples: Examples, seed: int, threads: int, advance: Advance) -> None:
-        """Learn afresh. One seed gives one model, on any number of threads."""
+    def fit(self, examples: Examples, run: Run) -> None:
+        """Learn afresh. One seed gives one model."""
 
     @abstractmethod
     def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
@@ -89,6 +98,19 @@ class Method(ABC):
     @abstractmethod
     def restore(self, arrays: Mapping[str, np.ndarray], n_fields: int) -> None:
         """Take what `arrays` gave. Raise `ValueError` for anything that could make a kernel read out of bounds."""
+
+    def facts(self) -> dict[str, Any]:
+        """What `fit` has to report, ready for JSON. The model keeps it."""
+        return {}
+
+    def cut_fields(self, texts: pl.DataFrame) -> np.ndarray | None:
+        """(rows, fields): which cells are too long to be read in full. None if the method reads everything."""
+        return None
+
+    def free_paths(self, texts: pl.DataFrame, hints: np.ndarray) -> NodeSets | None:
+        """For a method that can decode without regard to the taxonomy: the nodes that it then names, the hint's path
+        included. They need not form a path. Only studies use them."""
+        return None
 
 
 def checked(array: np.ndarray, dtype: type, *shape: int | None) -> np.ndarray:

@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 
 from taxopath.kernels import in_parallel, slices
-from taxopath.methods.base import Examples, Method, Ranking, checked
+from taxopath.methods.alphabet import alphabet, checked_alphabet
+from taxopath.methods.base import Examples, Method, Ranking, Run, checked
 from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.routing import Routing
 from taxopath.methods.linear.search import Weights, search
-from taxopath.methods.linear.tokens import alphabet, checked_alphabet, tokenize
+from taxopath.methods.linear.tokens import tokenize
 from taxopath.methods.linear.vocabulary import Rows, Vocabulary, learn_vocabulary
-from taxopath.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes, typical_sizes
 
@@ -37,23 +37,23 @@ class Linear(Method):
     settings_class = LinearSettings
     settings: LinearSettings
 
-    def fit(self, examples: Examples, seed: int, threads: int, advance: Advance) -> None:
+    def fit(self, examples: Examples, run: Run) -> None:
         typical = np.array(list(typical_sizes(examples.texts).values()))
         self.field_weights = np.where(typical * 3 < typical.max(), _SHORT_FIELD_WEIGHT, 1).astype(np.int64)
-        texts, labels = self._with_names(examples)
+        texts, labels = examples.with_names(self.taxonomy, self.ends)
         self.letters = alphabet()
         self.vocabulary, frequencies, documents = learn_vocabulary(
             lambda rows: tokenize(texts[rows], self.letters, self.field_weights),
             slices(sizes(texts), 1 << 18),
             self.settings.min_rows if len(texts) > _SMALL else 1,
-            threads,
+            run.threads,
         )
-        advance(0.1)
+        run.advance(0.1)
         rows_by_node = labels.transposed(len(self.taxonomy))
         self._weigh_features(documents, frequencies, rows_by_node.take(self.ends))
         self.routing = Routing.plan(self.taxonomy, self.ends, cache(partial(self._sketches, documents, rows_by_node)))
-        advance(0.05)
-        forks = self._learn_forks(documents, labels, seed, threads, scaled(advance, 0.85))
+        run.advance(0.05)
+        forks = self._learn_forks(documents, labels, run.part(0.85))
         del documents  # makes room for the weights
         self.weights = Weights.gather(forks, len(frequencies))
 
@@ -64,8 +64,7 @@ class Linear(Method):
             documents, self.feature_weights, self.weights, self.routing, hints, self._ends_below,
             min(width, len(self.ends)), exhaustive,
         )  # fmt: skip
-        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return Ranking(nodes, shares / shares.sum(axis=1, keepdims=True), lengths, familiarity)
+        return Ranking.of(nodes, logs, lengths, familiarity)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -94,15 +93,6 @@ class Linear(Method):
         places = self.taxonomy.lineages.take(self.ends).transposed(len(self.taxonomy))
         return NodeSets(places.starts, self.ends[places.ids])
 
-    def _with_names(self, examples: Examples) -> Examples:
-        """Add each end node's own words as one more example, so that a node with no other can still be found."""
-        nodes = [self.taxonomy.nodes[end] for end in self.ends]
-        words = pl.Series([". ".join((node.name, *node.aliases, node.description)) for node in nodes])
-        first, *others = examples.texts.columns
-        names = pl.DataFrame({first: words}).with_columns(pl.lit("").alias(name) for name in others)
-        labels = NodeSets.join([examples.labels, NodeSets(np.arange(len(nodes) + 1), self.ends)])
-        return Examples(pl.concat([examples.texts, names]), labels)
-
     def _weigh_features(self, documents: Rows, frequencies: np.ndarray, classes: NodeSets) -> None:
         rarity = 1 + np.log(len(documents.starts) / (1 + frequencies))
         relevance = Counter(documents, len(frequencies)).relevance(classes).scores
@@ -122,15 +112,16 @@ class Linear(Method):
             sketches[node] = np.bincount((keys >> 3) % _SKETCH_WIDTH, signed, _SKETCH_WIDTH)
         return sketches
 
-    def _learn_forks(self, documents: Rows, labels: NodeSets, seed: int, threads: int, advance: Advance) -> list[Fork]:
+    def _learn_forks(self, documents: Rows, labels: NodeSets, run: Run) -> list[Fork]:
         rows_by_column, first_columns = self.routing.rows_by_column(labels), self.routing.first_columns
         costs = np.diff(rows_by_column.starts[first_columns]) / len(rows_by_column.ids)
         learner = Learner(documents, self.feature_weights, self.settings)
 
         def learn(fork: int) -> Fork:
             first, last = first_columns[fork : fork + 2].tolist()
-            return learner.learn(rows_by_column.take(np.arange(first, last)), first, seed, scaled(advance, costs[fork]))
+            classes = rows_by_column.take(np.arange(first, last))
+            return learner.learn(classes, first, run.seed, run.part(costs[fork]).advance)
 
         largest_first = np.argsort(-costs, kind="stable")
-        forks = in_parallel(learn, largest_first, threads)
+        forks = in_parallel(learn, largest_first, run.threads)
         return [forks[place] for place in np.argsort(largest_first)]

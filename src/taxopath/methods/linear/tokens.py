@@ -4,8 +4,6 @@ Scripts with spaces give stems (a word's first letters), the longer words whole,
 Scripts without give runs of one, two and three characters. Saved models depend on every detail here.
 """
 
-import unicodedata
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +11,12 @@ import polars as pl
 from numba import njit, uint64
 
 from taxopath.kernels import kernel
-from taxopath.methods.base import checked, require
+from taxopath.methods.alphabet import BREAK, IGNORED, LETTER, UNSPACED, letter_entry
 from taxopath.text import Utf8
 
 STEM_LETTERS = 5
 #: A term's kind is the two lowest bits of its key. Single characters count as stems.
 STEM, WORD, PAIR, TRIPLE = range(4)
-#: What a character does: a break ends a phrase, a space ends a word, and an ignored one (a soft hyphen) neither.
-_BREAK, _SPACE, _IGNORED, _LETTER, _UNSPACED = range(5)
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
-_UNSPACED_BLOCKS = ((0x0E00, 0x109F), (0x1780, 0x17FF), (0x3005, 0x30FF), (0x3400, 0x9FFF))
 #: One long piece of jargon should not make a whole title unfamiliar.
 _LONGEST_SPAN = 12
 #: A Chinese character says about as much as this many letters.
@@ -37,34 +31,6 @@ class Terms(NamedTuple):
     keys: np.ndarray  # uint32
     counts: np.ndarray  # uint8; each occurrence adds its field's weight
     spans: np.ndarray  # uint8; the letters of a whole word or single character, and 0 for other terms
-
-
-@cache
-def alphabet() -> np.ndarray:
-    """For each code point below 65,536: its role in the top 16 bits, and up to three folded code points below.
-
-    Folding removes case, width and ligatures, and writes accents apart. A model keeps its own copy, since Python's
-    Unicode tables change.
-    """
-    table = np.zeros(1 << 16, np.uint64)
-    for point in range(len(table)):
-        folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", chr(point)).casefold())
-        category = unicodedata.category(chr(point))
-        if category[0] in "LMN" and (letters := [ord(c) for c in folded if unicodedata.category(c)[0] in "LMN"]):
-            unspaced = letters[0] > 0xFFFF or any(low <= letters[0] <= high for low, high in _UNSPACED_BLOCKS)
-            units = sum((letter & 0xFFFF) << 16 * i for i, letter in enumerate(letters[:3]))
-            table[point] = (_UNSPACED if unspaced else _LETTER) << 48 | units
-        elif folded.isspace() or category == "Pd" or point == 0x200B:
-            table[point] = _SPACE << 48
-        elif category == "Cf":
-            table[point] = _IGNORED << 48
-    return table
-
-
-def checked_alphabet(letters: np.ndarray) -> np.ndarray:
-    """A stored alphabet. A character that gives three terms must take three bytes, or `tokenize` runs out of room."""
-    require((checked(letters, np.uint64, 1 << 16)[:0x800] >> 48 != _UNSPACED).all())
-    return letters
 
 
 def tokenize(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray) -> Terms:
@@ -103,7 +69,7 @@ def _tokenize(
             word = stem = last_stem = last_one = last_two = zero
             length = 0
             while i <= end:  # one step past the end closes the last word
-                while i < end and data[uint64(i)] < 0x80 and letters[data[uint64(i)]] >> uint64(48) == _LETTER:
+                while i < end and data[uint64(i)] < 0x80 and letters[data[uint64(i)]] >> uint64(48) == LETTER:
                     word = (word + (letters[data[uint64(i)]] & uint64(0xFFFF))) * odd  # ASCII needs none of the rest
                     length += 1
                     stem = word if length <= STEM_LETTERS else stem
@@ -116,20 +82,17 @@ def _tokenize(
                     for _ in range(more):
                         point = point << 6 | data[uint64(i)] & 0x3F
                         i += 1
-                if point < 0x10000:
-                    entry = letters[uint64(point)]
-                else:  # planes 2 and 3 hold rare Han characters, and the others mostly symbols
-                    entry = uint64((point >> 17 == 1) * _UNSPACED << 48 | point)
+                entry = letter_entry(letters, uint64(point))
                 role, units = entry >> uint64(48), entry & uint64(0xFFFFFFFFFFFF)
 
-                if role == _LETTER:
+                if role == LETTER:
                     while units:
                         word = (word + (units & uint64(0xFFFF))) * odd
                         units >>= uint64(16)
                         length += 1
                         stem = word if length <= STEM_LETTERS else stem
                     continue
-                if role == _IGNORED:
+                if role == IGNORED:
                     continue
                 # A term that may not exist is written all the same, and kept only if `n` moves on.
                 if length:
@@ -141,7 +104,7 @@ def _tokenize(
                     keys[uint64(n)], spans[uint64(n)] = _key(_key(last_stem, 0) * odd + stem * uint64(3), PAIR), 0
                     n += last_stem != zero
                     word, length, last_stem, last_one, last_two = zero, 0, stem, zero, zero
-                if role == _UNSPACED:
+                if role == UNSPACED:
                     one = _key(units * odd, STEM)
                     two = _key((last_one << uint64(32) | one) * odd, PAIR)
                     keys[uint64(n)], spans[uint64(n)] = one, _CHARACTER_SPAN
@@ -151,7 +114,7 @@ def _tokenize(
                     keys[uint64(n)], spans[uint64(n)] = _key((last_two << uint64(32) | one) * odd, TRIPLE), 0
                     n += last_two != zero
                     last_stem, last_one, last_two = zero, one, two if last_one else zero
-                elif role == _BREAK:
+                elif role == BREAK:
                     last_stem = last_one = last_two = zero
 
             # Merge the field's repeats, in place and with few branches. `seen` is a hash table of places in `keys`,

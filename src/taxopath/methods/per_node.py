@@ -1,0 +1,62 @@
+"""Methods with one yes/no output per node, and the adapter from those outputs to end nodes' shares."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from taxopath.kernels import slices
+from taxopath.methods.base import Method, Ranking
+from taxopath.methods.routes import Routes
+
+#: How many scores are held at once.
+_CELLS = 1 << 20
+#: A score of exactly 0 or 1, as a forest gives, must not rule a path out: a hint may insist on it.
+_DOUBT = 1e-7
+
+
+class NodeScores(NamedTuple):
+    scores: np.ndarray  # (rows, nodes) float32, from 0 to 1; a child's may exceed its parent's
+    lengths: np.ndarray  # as in `Ranking`
+    familiarity: np.ndarray
+
+
+class PerNode(Method):
+    @abstractmethod
+    def node_scores(self, texts: pl.DataFrame) -> NodeScores:
+        """The raw chance that each node of the taxonomy is on one of a row's paths. There may be no rows."""
+
+    def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
+        parts = slices(np.full(len(texts), len(self.taxonomy)), _CELLS)
+        return Ranking.join([self._rank(self.node_scores(texts[rows]), hints[rows], width) for rows in parts])
+
+    def _rank(self, raw: NodeScores, hints: np.ndarray, width: int) -> Ranking:
+        logs = self._end_logs(raw.scores)
+        distinct, which = np.unique(hints, return_inverse=True)
+        logs[~self._routes.may_end(distinct[:, None], self.ends)[which]] = -np.inf
+        width = min(width, len(self.ends))
+        places = np.argpartition(-logs, width - 1, axis=1)[:, :width]
+        return Ranking.of(self.ends[places], np.take_along_axis(logs, places, axis=1), raw.lengths, raw.familiarity)
+
+    def _end_logs(self, scores: np.ndarray) -> np.ndarray:
+        """(rows, ends): the log of each share. From the top down, a node's share is divided among its children by
+        their scores, and stopping at it counts for the chance that it is true and none of its children is."""
+        routes = self._routes
+        own = np.hstack([scores.clip(_DOUBT, 1 - _DOUBT), np.ones((len(scores), 1), np.float32)])
+        forks = np.flatnonzero(routes.children.sizes)
+        below, firsts = own[:, routes.children.ids], routes.children.starts[forks]
+        stops, totals = np.log(own), own * routes.is_end
+        stops[:, forks] += np.add.reduceat(np.log1p(-below), firsts, axis=1)
+        totals[:, forks] = np.exp(stops[:, forks]) * routes.is_end[forks] + np.add.reduceat(below, firsts, axis=1)
+        totals = np.log(totals.clip(_DOUBT))
+        reached = np.zeros_like(own)
+        for nodes in routes.by_level:
+            parents = routes.parents[nodes]
+            reached[:, nodes] = reached[:, parents] + np.log(own[:, nodes]) - totals[:, parents]
+        return (reached + stops - totals)[:, self.ends]
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return Routes(self.taxonomy, self.ends)
