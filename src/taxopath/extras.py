@@ -6,8 +6,14 @@ from taxopath.errors import TaxopathError
 
 #: Each extra of pyproject.toml, with the modules that it brings.
 EXTRAS = {
+    "bert": ("torch", "gensim", "transformers"),
+    "boosting": ("sklearn", "lightgbm", "xgboost"),
+    "embedding": ("huggingface_hub", "onnx", "onnxruntime", "tokenizers"),
+    "import": ("ijson",),
     "neural": ("torch", "gensim"),
     "plots": ("matplotlib",),
+    "sklearn": ("sklearn",),
+    "wandb": ("wandb",),
 }
 
 
