@@ -40,7 +40,7 @@ def free_text(default: str) -> Any:
 class Settings:
     """A method's settings: a dataclass whose defaults suit any data. A saved model holds the value of every one."""
 
-    #: For a class with a `preset` setting: what each preset changes. Values given beside it come first.
+    #: What each value of the setting `preset` changes, "default" included. Values given beside it come first.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @classmethod
@@ -58,4 +58,4 @@ class Settings:
                 values[name] = None
             if values[name] is None:
                 raise TaxopathError(f'The setting "{name}" takes {known[name]["takes"]}, not "{value}".')
-        return cls(**{**cls.presets.get(values.get("preset", ""), {}), **values})
+        return cls(**{**cls.presets.get(values.get("preset", "default"), {}), **values})
