@@ -8,16 +8,20 @@ from taxopath.errors import TaxopathError
 if TYPE_CHECKING:
     from taxopath.classifier import Classifier
     from taxopath.formats.documents import iter_documents, read_documents
+    from taxopath.formats.paperswithcode import import_paperswithcode
     from taxopath.formats.writers import write_answers
     from taxopath.inspection import inspect_file
+    from taxopath.studies.experiment import Experiment
     from taxopath.taxonomy import Node, Taxonomy
 
 __version__ = "0.1.0"
 __all__ = [
     "Classifier",
+    "Experiment",
     "Node",
     "Taxonomy",
     "TaxopathError",
+    "import_paperswithcode",
     "inspect_file",
     "iter_documents",
     "read_documents",
@@ -27,8 +31,10 @@ __all__ = [
 # Imported on first use, so that `taxopath --help` loads neither Polars nor numba.
 _HOMES = {
     "Classifier": "classifier",
+    "Experiment": "studies.experiment",
     "Node": "taxonomy",
     "Taxonomy": "taxonomy",
+    "import_paperswithcode": "formats.paperswithcode",
     "inspect_file": "inspection",
     "iter_documents": "formats.documents",
     "read_documents": "formats.documents",

@@ -1,6 +1,5 @@
 """The library's front door: an estimator with scikit-learn's habits and no need of it."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
@@ -14,24 +13,22 @@ import polars as pl
 
 from taxopath import storage
 from taxopath.answers import AnswerTable, note_cuts
-from taxopath.errors import NotFittedError, TaxopathError, counted, listed
+from taxopath.errors import NotFittedError, TaxopathError, listed
 from taxopath.evaluation.testing import evaluate
-from taxopath.fields import refuse_echoes, texts_for
-from taxopath.formats.columns import TEXT, text_fields
+from taxopath.examples import paired, read_examples, read_for_model, wanted_fields
+from taxopath.fields import texts_for
+from taxopath.formats.columns import TEXT
 from taxopath.formats.labels import resolve_hints, resolve_labels
-from taxopath.formats.memory import as_documents
 from taxopath.formats.writers import with_kept
 from taxopath.kernels import thread_count
 from taxopath.methods import method_class
-from taxopath.methods.base import Examples, Run
+from taxopath.methods.base import Run
 from taxopath.methods.checkpoints import clear_checkpoints
 from taxopath.model import Model, in_slices
 from taxopath.progress import tracking
-from taxopath.taxonomy import NodeSets, Taxonomy
-from taxopath.text import has_words, typical_sizes
+from taxopath.taxonomy import Taxonomy
 from taxopath.training import train
 
-logger = logging.getLogger(__name__)
 #: Called now and then with the share of the work that is done, perhaps from another thread.
 Progress = Callable[[float], None]
 MAX_TOP_K = 100
@@ -82,24 +79,8 @@ class Classifier:
         same data and settings. It also tells `status` its loss.
         """
         settings = method_class(self.method).settings_class.parse(self.settings or {})
-        seed = _whole_number("The seed", self.random_state or 0, 0, 2**32 - 1)
-        given = Taxonomy.read(self.taxonomy) if isinstance(self.taxonomy, str | PathLike) else self.taxonomy
-        frame = as_documents(documents, fields=self.fields)
-        taxonomy, nodes = resolve_labels(labels, given)
-        examples = _usable(_paired(frame.select(pl.col(text_fields(frame)).fill_null("")), nodes), "training")
-        if len(frame) and not len(examples.texts):
-            raise TaxopathError("No row has both text and a label, so there is nothing to learn from.")
-        filled = [field.name for field in examples.texts if field.str.len_bytes().max()]
-        examples = Examples(examples.texts.select(filled or examples.texts.columns), examples.labels)
-        if not self.fields:
-            refuse_echoes(examples, taxonomy)
-        checks = None
-        if valid is not None:
-            sizes = typical_sizes(examples.texts)
-            texts = texts_for(self._read(valid[0], sizes), sizes)
-            checks = _usable(
-                _paired(texts, resolve_labels(valid[1], taxonomy, skip_unknown=given is None)[1]), "validation"
-            )
+        seed = whole_number("The seed", self.random_state or 0, 0, 2**32 - 1)
+        taxonomy, examples, [checks] = read_examples(documents, labels, self.taxonomy, self.fields, validation=valid)
         with tracking(progress) as advance:
             folder = Path(checkpoints) if checkpoints else None
             run = Run(seed, self._threads, advance, status or (lambda words: None), checks, folder)
@@ -107,7 +88,7 @@ class Classifier:
 
     def classify(self, documents: Any, hints: Any = None, *, top_k: int = 1) -> pl.DataFrame:
         """The table of answers, one row for each document. `top_k` adds the next best codes."""
-        top_k = _whole_number("top_k", top_k, 1, MAX_TOP_K)
+        top_k = whole_number("top_k", top_k, 1, MAX_TOP_K)
         frame, texts, hint_ids = self._prepare(documents, hints)
         answers = self._fitted.answer(texts, hint_ids, self._threads, top_k)
         shown = next((name for name in ("title", TEXT) if name in frame), None)
@@ -156,25 +137,28 @@ class Classifier:
     def score(self, documents: Any, labels: Any) -> float:
         """The share of labelled documents whose best code is one of their own. Hints are ignored."""
         model = self._fitted
-        texts = texts_for(self._read(documents, model.fields), model.fields)
-        _, truth = _paired(texts, resolve_labels(labels, model.taxonomy, skip_unknown=self.taxonomy is None)[1])
+        texts = texts_for(read_for_model(documents, model.fields, self.fields), model.fields)
+        _, truth = paired(texts, resolve_labels(labels, model.taxonomy, skip_unknown=self.taxonomy is None)[1])
         best = model.answer(texts, np.full(len(texts), -1, np.int32), self._threads).nodes[:, 0]
         # With no taxonomy given, a fold may meet labels that it never saw. They are mistakes, not bad input.
         n_labelled = len(texts) if self.taxonomy is None else np.count_nonzero(truth.sizes)
         return float(truth.holds(np.arange(len(texts)), best).sum() / max(n_labelled, 1))
 
     def evaluate(
-        self, documents: Any, labels: Any, hints: Any = None, *, progress: Progress | None = None
+        self, documents: Any, labels: Any, hints: Any = None, *, auroc: bool = True, progress: Progress | None = None
     ) -> dict[str, Any]:
-        """Every figure, overall and on each level. Rows that the model was trained on are left out."""
+        """Every figure, overall and on each level. Rows that the model was trained on are left out.
+
+        AUROC takes a score for every node, which is most of the cost; `auroc=False` leaves it out.
+        """
         frame, texts, hint_ids = self._prepare(documents, hints)
-        examples = _paired(texts, resolve_labels(labels, self._fitted.taxonomy)[1])
+        examples = paired(texts, resolve_labels(labels, self._fitted.taxonomy)[1])
 
         def where(row: int) -> str:
             return f"{frame['_source'][row]} line {frame['_line'][row]}" if "_line" in frame else f"row {row + 1}"
 
         with tracking(progress) as advance:
-            return evaluate(self._fitted, examples, hint_ids, where, self._threads, advance)
+            return evaluate(self._fitted, examples, hint_ids, where, self._threads, advance, auroc=auroc)
 
     def describe(self) -> dict[str, Any]:
         """What the model holds and how it did on held-aside rows, ready for JSON."""
@@ -237,7 +221,7 @@ class Classifier:
         #: The codes at which a path may end, sorted: every leaf, and the inner nodes that were some row's label.
         self.classes_ = self._codes[model.method.ends]
         #: The text fields to read, or None if the model takes any text as one.
-        self.fields_ = _wanted(model.fields)
+        self.fields_ = wanted_fields(model.fields)
         return self
 
     @property
@@ -250,19 +234,10 @@ class Classifier:
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
 
-    def _read(self, documents: Any, fields: Mapping[str, int]) -> pl.DataFrame:
-        # A renaming such as `abstract=Body` holds for later documents too, where they have that column.
-        names = documents.column_names if hasattr(documents, "column_names") else getattr(documents, "columns", ())
-        if isinstance(documents, list) and documents and isinstance(documents[0], Mapping):
-            names = documents[0]
-        chosen = [self.fields] if isinstance(self.fields, str) else self.fields or ()
-        renamed = [field for field in chosen if "=" in field and field.partition("=")[2] in names]
-        return as_documents(documents, fields=renamed, model_fields=_wanted(fields))
-
     def _prepare(self, documents: Any, hints: Any) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray]:
         """The documents as a frame, their text in the model's fields, and each row's hint."""
         model = self._fitted
-        frame = self._read(documents, model.fields)
+        frame = read_for_model(documents, model.fields, self.fields)
         hint_ids = resolve_hints(hints, model.taxonomy, len(frame))
         if "hint" in frame:
             own = resolve_hints(frame["hint"], model.taxonomy, len(frame))
@@ -270,26 +245,7 @@ class Classifier:
         return frame, texts_for(frame, model.fields), hint_ids
 
 
-def _wanted(fields: Mapping[str, int]) -> list[str] | None:
-    return None if list(fields) == [TEXT] else list(fields)
-
-
-def _paired(texts: pl.DataFrame, labels: NodeSets) -> Examples:
-    if len(texts) != len(labels.sizes):
-        found = f"{counted(len(texts), 'document')} and {counted(len(labels.sizes), 'label')}"
-        raise TaxopathError(f"There are {found}. Give one entry of labels for each document.")
-    return Examples(texts, labels)
-
-
-def _usable(examples: Examples, purpose: str) -> Examples:
-    labelled, worded = examples.labels.sizes > 0, has_words(examples.texts)
-    for n, lack in (((~labelled).sum(), "label"), ((labelled & ~worded).sum(), "text")):
-        if n:
-            logger.warning("Left out of %s: %s with no %s.", purpose, counted(n, "row"), lack)
-    return examples.take(np.flatnonzero(labelled & worded))
-
-
-def _whole_number(name: str, value: Any, least: int, most: int) -> int:
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise TaxopathError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
     return int(value)

@@ -3,17 +3,19 @@
 import logging
 import os
 import sys
-import traceback
 from typing import Annotated
 
 import typer
 
 from taxopath import TaxopathError, __version__
+from taxopath.cli import importing, reproduce
+from taxopath.cli.compare import compare
 from taxopath.cli.display import LogHandler, say
 from taxopath.cli.evaluate import evaluate
 from taxopath.cli.inspect import inspect
 from taxopath.cli.predict import predict
 from taxopath.cli.train import train
+from taxopath.faults import fault
 
 app = typer.Typer(
     help="File research proposals and papers under your own taxonomy.",
@@ -22,8 +24,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, inspect):
+for command in (train, predict, evaluate, inspect, compare):
     app.command()(command)
+app.add_typer(reproduce.app, name="reproduce")
+app.add_typer(importing.app, name="import")
 
 
 def _show_version(asked: bool) -> None:
@@ -57,11 +61,7 @@ def main() -> None:
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
-        # A library's own message may quote a document, so only its kind and place are shown.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        _fail(
-            f"Taxopath has a fault: {type(error).__name__} at {place.filename} line {place.lineno}. Please report it."
-        )
+        _fail(f"Taxopath has a fault: {fault(error)}. Please report it.")
 
 
 def _fail(message: str) -> None:

@@ -1,16 +1,88 @@
 """Opening what the commands are given."""
 
+import inspect
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from taxopath.cli.display import progress, say
+from taxopath.cli import options
+from taxopath.cli.display import progress, say, show_columns
 from taxopath.errors import TaxopathError
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from taxopath import Classifier, Taxonomy
+    from taxopath import Classifier, Experiment, Taxonomy
+
+
+@dataclass
+class Reading:
+    """The options of every command that trains: how to read the code list and the labelled documents."""
+
+    taxonomy: options.TaxonomyFile = None
+    fields: options.Fields = None
+    id_column: options.IdColumn = None
+    label_column: options.LabelColumn = None
+    skip_unknown: options.SkipUnknown = False
+    recode: options.Recode = None
+    encoding: options.Encoding = "utf-8"
+    sheet: options.Sheet = None
+    taxonomy_encoding: options.TaxonomyEncoding = "utf-8"
+    taxonomy_sheet: options.TaxonomySheet = None
+
+    @cached_property
+    def tree(self) -> "Taxonomy | None":
+        return read_taxonomy(self.taxonomy, self.taxonomy_encoding, self.taxonomy_sheet)
+
+    def labelled(self, *files: Path) -> "tuple[pl.DataFrame, pl.Series]":
+        return read_labelled(
+            list(files),
+            taxonomy=self.tree,
+            fields=self.fields,
+            id_column=self.id_column,
+            label_column=self.label_column,
+            hints=False,
+            skip_unknown=self.skip_unknown,
+            recode=self.recode,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            on_columns=show_columns,
+        )
+
+    def experiment(self, data: list[Path], valid: Path | None, test: Path | None, seed: int) -> "Experiment":
+        from taxopath import Experiment
+
+        return Experiment(
+            *self.labelled(*data),
+            taxonomy=self.tree,
+            valid=self.labelled(valid) if valid else None,
+            test=self.labelled(test) if test else None,
+            fields=self.fields,
+            random_state=seed,
+        )
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the options of `Reading` in place of a command's first parameter, which then gets their values."""
+    shared, (_, *own) = inspect.signature(Reading).parameters, inspect.signature(command).parameters.values()
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def wrapper(**values: Any) -> None:
+        command(Reading(**{name: values.pop(name) for name in shared}), **values)
+
+    wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return wrapper
+
+
+def setting_pairs(settings: list[str] | None) -> list[tuple[str, str]]:
+    """The key and the value of each `--set`."""
+    parts = [setting.partition("=") for setting in settings or ()]
+    if odd := [key for key, equals, _ in parts if not equals]:
+        raise TaxopathError(f'--set takes KEY=VALUE, as in epochs=10, not "{odd[0]}".')
+    return [(key.strip(), value.strip()) for key, _, value in parts]
 
 
 def load_model(folder: Path | None) -> "Classifier":

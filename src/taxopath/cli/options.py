@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 _READING = "Reading files"
 
@@ -13,6 +13,15 @@ ModelFolder = Annotated[
 TaxonomyFile = Annotated[
     Path | None, Option("--taxonomy", metavar="FILE", help="The code list. Default: the labels give one.")
 ]
+Labelled = Annotated[list[Path], Argument(help="Labelled documents.")]
+ValidFile = Annotated[
+    Path | None,
+    Option("--valid", metavar="FILE", help="Labelled rows to tune and calibrate on. Default: some of DATA."),
+]
+TestFile = Annotated[
+    Path | None, Option("--test", metavar="FILE", help="Labelled rows to report on. Default: some of DATA.")
+]
+Seed = Annotated[int, Option("--seed", metavar="N", help="One seed gives one model.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Fields = Annotated[
     list[str] | None,

@@ -20,7 +20,14 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    model: Model, examples: Examples, hints: np.ndarray, where: Callable[[int], str], threads: int, advance: Advance
+    model: Model,
+    examples: Examples,
+    hints: np.ndarray,
+    where: Callable[[int], str],
+    threads: int,
+    advance: Advance,
+    *,
+    auroc: bool = True,
 ) -> dict[str, Any]:
     """Figures without hints, and apart from them those with. `where` names a row's place for messages."""
     unlabelled = examples.labels.sizes == 0
@@ -36,7 +43,7 @@ def evaluate(
 
     (texts, labels), hints = examples.take(rows), hints[rows]
     no_hints, truth = np.full(len(rows), -1, np.int32), model.taxonomy.with_ancestors(labels)
-    areas = _areas(model, Examples(texts, truth), threads, advance)
+    areas = node_areas(model, Examples(texts, truth), threads, advance) if auroc else None
     result = figures(model.answer(texts, no_hints, threads), labels, model.calibration, model.taxonomy, areas)
     result["left_out"] = left_out
     if (hints >= 0).any():
@@ -51,7 +58,7 @@ def evaluate(
 _REASONS = ("with no label", "that the model was trained on")
 
 
-def _areas(model: Model, examples: Examples, threads: int, advance: Advance) -> np.ndarray:
+def node_areas(model: Model, examples: Examples, threads: int, advance: Advance) -> np.ndarray:
     """Each node's AUROC by its summed share. The rows are scored twice, so that no rows-by-nodes array is held."""
     (texts, truth), taxonomy = examples, model.taxonomy
     wins, lock = np.zeros(len(taxonomy)), threading.Lock()

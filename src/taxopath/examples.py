@@ -1,0 +1,76 @@
+"""From users' documents and labels to the examples that methods learn from and are judged on."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from taxopath.errors import TaxopathError, counted
+from taxopath.fields import refuse_echoes, texts_for
+from taxopath.formats.columns import TEXT, text_fields
+from taxopath.formats.labels import resolve_labels
+from taxopath.formats.memory import as_documents
+from taxopath.methods.base import Examples
+from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.text import has_words, typical_sizes
+
+logger = logging.getLogger(__name__)
+
+
+def read_examples(
+    documents: Any,
+    labels: Any,
+    taxonomy: Taxonomy | str | PathLike[str] | None,
+    fields: Sequence[str] | None,
+    **others: tuple[Any, Any] | None,
+) -> tuple[Taxonomy, Examples, list[Examples | None]]:
+    """The taxonomy, the rows to train on, and in the same fields each of the `others`, named by its purpose."""
+    given = Taxonomy.read(taxonomy) if isinstance(taxonomy, str | PathLike) else taxonomy
+    frame = as_documents(documents, fields=fields)
+    tree, nodes = resolve_labels(labels, given)
+    examples = _usable(paired(frame.select(pl.col(text_fields(frame)).fill_null("")), nodes), "training")
+    if len(frame) and not len(examples.texts):
+        raise TaxopathError("No row has both text and a label, so there is nothing to learn from.")
+    filled = [field.name for field in examples.texts if field.str.len_bytes().max()]
+    examples = Examples(examples.texts.select(filled or examples.texts.columns), examples.labels)
+    if not fields:
+        refuse_echoes(examples, tree)
+
+    def read(purpose: str, documents: Any, labels: Any) -> Examples:
+        sizes = typical_sizes(examples.texts)
+        texts = texts_for(read_for_model(documents, sizes, fields), sizes)
+        return _usable(paired(texts, resolve_labels(labels, tree, skip_unknown=given is None)[1]), purpose)
+
+    return tree, examples, [None if pair is None else read(purpose, *pair) for purpose, pair in others.items()]
+
+
+def read_for_model(documents: Any, model_fields: Mapping[str, int], fields: Sequence[str] | None) -> pl.DataFrame:
+    # A renaming such as `abstract=Body` holds for later documents too, where they have that column.
+    names = documents.column_names if hasattr(documents, "column_names") else getattr(documents, "columns", ())
+    if isinstance(documents, list) and documents and isinstance(documents[0], Mapping):
+        names = documents[0]
+    chosen = [fields] if isinstance(fields, str) else fields or ()
+    renamed = [field for field in chosen if "=" in field and field.partition("=")[2] in names]
+    return as_documents(documents, fields=renamed, model_fields=wanted_fields(model_fields))
+
+
+def wanted_fields(model_fields: Mapping[str, int]) -> list[str] | None:
+    return None if list(model_fields) == [TEXT] else list(model_fields)
+
+
+def paired(texts: pl.DataFrame, labels: NodeSets) -> Examples:
+    if len(texts) != len(labels.sizes):
+        found = f"{counted(len(texts), 'document')} and {counted(len(labels.sizes), 'label')}"
+        raise TaxopathError(f"There are {found}. Give one entry of labels for each document.")
+    return Examples(texts, labels)
+
+
+def _usable(examples: Examples, purpose: str) -> Examples:
+    labelled, worded = examples.labels.sizes > 0, has_words(examples.texts)
+    for n, lack in (((~labelled).sum(), "label"), ((labelled & ~worded).sum(), "text")):
+        if n:
+            logger.warning("Left out of %s: %s with no %s.", purpose, counted(n, "row"), lack)
+    return examples.take(np.flatnonzero(labelled & worded))

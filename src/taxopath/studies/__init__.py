@@ -1,0 +1,1 @@
+"""Many trainings on one split: comparisons, grids, and the two papers' experiments."""
