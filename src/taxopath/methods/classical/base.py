@@ -56,8 +56,8 @@ class Classical(PerNode):
         if (millions := -(-n_rows * len(modelled) // 1_000_000)) > self.settings.limit:
             raise TaxopathError(
                 f"This method has a model for each node, and {counted(n_rows, 'row')} times "
-                f"{counted(len(modelled), 'node')} is past its limit of {self.settings.limit:,} million. Use the method "
-                f'"linear", which is made for this size. If you can wait, perhaps for hours, set limit={millions}.'
+                f"{counted(len(modelled), 'node')} is past its limit of {self.settings.limit:,} million. Use the "
+                f'method "linear", which is made for this size, or set limit={millions} and wait, perhaps for hours.'
             )
         features, matrix = Features.learn(examples.texts, self.settings, run)
         run.advance(0.05)

@@ -66,19 +66,21 @@ class LightGbm(_Booster):
         return model.model_to_string().encode()
 
     def read(self, text: str) -> list[Tree]:
-        blocks = text.partition("end of trees")[0].split("\nTree=")[1:]
+        blocks = text[: text.index("end of trees")].split("\nTree=")[1:]
         return [self._tree(dict(re.findall(r"^(\w+)=(.*)", block, re.MULTILINE))) for block in blocks]
 
     @staticmethod
     def _tree(lines: dict[str, str]) -> Tree:
         """Forks and leaves are numbered apart, and a link to leaf `i` is `~i`. Here the leaves follow the forks."""
-        left, right, columns = (
-            np.array(lines[key].split(), int) for key in ("left_child", "right_child", "split_feature")
-        )
-        thresholds, values = (np.array(lines[key].split(), float) for key in ("threshold", "leaf_value"))
-        left, right = (np.where(links < 0, len(links) + ~links, links) for links in (left, right))
-        forks = (np.append(own, np.full(len(values), -1)) for own in (left, right, columns, thresholds))
-        return Tree.of(*forks, values=np.append(np.zeros(len(left)), values))  # type: ignore[misc]
+        values = np.array(lines["leaf_value"].split(), float)
+
+        def of_forks(key: str, kind: type) -> np.ndarray:
+            own: np.ndarray = np.array(lines[key].split(), kind)
+            own = np.where(own < 0, len(own) + ~own, own) if key.endswith("_child") else own
+            return np.append(own, np.full(len(values), -1))
+
+        left, right, columns = (of_forks(key, int) for key in ("left_child", "right_child", "split_feature"))
+        return Tree.of(left, right, columns, of_forks("threshold", float), np.pad(values, (len(left) - len(values), 0)))
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class XgBoostSettings(ClassicalSettings):
     trees: int = setting(100, 1, 10_000)
     rate: float = setting(0.3, 0.001, 1)
     depth: int = setting(6, 1, 100)
+    bins: int = setting(256, 2, 1_024)
 
 
 class XgBoost(_Booster):
@@ -95,7 +98,8 @@ class XgBoost(_Booster):
         import xgboost
 
         own = self.settings
-        options = {"objective": "binary:logistic", "eta": own.rate, "max_depth": own.depth, "seed": seed, "nthread": 1}
+        shape = {"eta": own.rate, "max_depth": own.depth, "max_bin": own.bins}
+        options = {"objective": "binary:logistic", **shape, "seed": seed, "nthread": 1}
         return bytes(xgboost.train(options, xgboost.DMatrix(matrix, targets, nthread=1), own.trees).save_raw("json"))
 
     def read(self, text: str) -> list[Tree]:

@@ -51,7 +51,7 @@ class Features:
         if in_order:
             table = _by_first_appearance(sequences.ids[:, 0], len(lexicon))
         else:
-            counts = _counts(sequences, len(lexicon))
+            counts = _counts(sequences, texts.width, len(lexicon))
             table = (np.log((1 + len(texts)) / (1 + counts.getnnz(axis=0))) + 1).astype(np.float32)
             if settings.features != "tfidf":
                 source = counts if settings.features == "lda" else _tfidf(counts, table)
@@ -65,14 +65,16 @@ class Features:
             padded = np.full((len(cells.sizes), self.lexicon.most), _PADDING, np.float32)
             padded[np.arange(self.lexicon.most) < cells.sizes[:, None]] = self.table[cells.ids]
             return padded.reshape(-1, self.width(n_fields))
-        counts = _counts(sequences, len(self.lexicon))
+        counts = _counts(sequences, n_fields, len(self.lexicon))
         if self.kind == "lda":
             return lda_mixtures(counts, self.topics)
         weights = _tfidf(counts, self.table)
         return weights if self.kind == "tfidf" else normalize(weights @ self.topics)
 
     def width(self, n_fields: int) -> int:
-        return {"tokens": n_fields * self.lexicon.most, "tfidf": len(self.lexicon)}.get(self.kind, self.topics.shape[1])
+        if self.kind == "tokens":
+            return n_fields * self.lexicon.most
+        return len(self.lexicon) if self.kind == "tfidf" else self.topics.shape[1]
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {**self.lexicon.arrays(), "table": self.table, "topics": self.topics}
@@ -100,10 +102,10 @@ def _by_first_appearance(ids: np.ndarray, n_ids: int) -> np.ndarray:
     return numbers
 
 
-def _counts(sequences: Sequences, n_ids: int) -> csr_matrix:
+def _counts(sequences: Sequences, n_fields: int, n_ids: int) -> csr_matrix:
     """A row with no known term has a 1 in column 0. As all zeros, it would be every other row's near neighbour."""
     n_rows, known = len(sequences.lengths), sequences.ids > 0
-    rows = np.repeat(np.arange(n_rows), sequences.lengths.astype(np.int64)).repeat(known.sum(axis=1))
+    rows = NodeSets(sequences.starts[::n_fields], sequences.ids).rows.repeat(known.sum(axis=1))
     blank = np.flatnonzero(np.bincount(rows, minlength=n_rows) == 0)
     places = np.append(rows, blank), np.append(sequences.ids[known], np.zeros(len(blank), np.int32))
     return csr_matrix((np.ones(len(places[0]), np.float32), places), (n_rows, n_ids))

@@ -62,6 +62,11 @@ class Forest:
         self._entries = Tree(columns, numbers, jumps, checked(arrays["zero_right"], bool, n))
         self._roots = checked_sets(arrays["tree_counts"], arrays["roots"], n_models, n)
 
+    def bounds(self) -> np.ndarray:
+        """For each model, the largest size that its sum could have."""
+        leaves = np.abs(self._entries.numbers) * (self._entries.columns < 0)
+        return np.bincount(self._roots.rows, np.maximum.reduceat(leaves, self._roots.ids), len(self._roots.sizes))
+
     def sums(self, matrix: Matrix) -> np.ndarray:
         """(rows, models): the sum of the leaves that each row reaches in each model's trees."""
         rows, sums = csr_matrix(matrix), np.zeros((matrix.shape[0], len(self._roots.sizes)))

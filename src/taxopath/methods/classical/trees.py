@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
@@ -95,8 +95,19 @@ class AdaBoost(_Trees):
             if "worse than random" not in str(error):
                 raise
             return [Tree.leaf(0)]  # the outcomes are even, and no feature tells them apart
-        says = 2 * model.estimator_weights_ / model.estimator_weights_.sum()
+        says = model.estimator_weights_
         return [_plain(tree, np.where(_yes(tree) > 0.5, say, -say)) for tree, say in zip(model, says, strict=False)]
 
+    def adopt(self, arrays: Arrays, n_models: int, width: int) -> None:
+        super().adopt(arrays, n_models, width)
+        self._scales = np.maximum(self._forest.bounds() / 2, 1e-12)
+
     def chances(self, matrix: Matrix) -> np.ndarray:
-        return expit(self._forest.sums(matrix))
+        return expit(self._forest.sums(matrix) / self._scales)
+
+    def _end_logs(self, scores: np.ndarray) -> np.ndarray:
+        """scikit-learn's scaling leaves every chance near a half, and the shortest path would win. This undoes it."""
+        if len(self._modelled):
+            scores = scores.copy()
+            scores[:, self._modelled] = expit(logit(scores[:, self._modelled]) * self._scales.clip(1))
+        return super()._end_logs(scores)
