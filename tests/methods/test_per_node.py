@@ -41,3 +41,8 @@ def test_a_hint_holds_even_where_every_score_is_zero():
 def test_a_hint_reaches_a_node_through_its_second_parent():
     dag = Taxonomy([Node("a"), Node("b"), Node("both", parents=("a", "b")), Node("b1", parents=("b",))])
     assert set(shares(dag, {"a": 0.5, "b": 0.5, "both": 0.5, "b1": 0.5}, hint="b")) == {"both", "b1"}
+
+
+def test_every_parent_passes_its_share_to_a_child_that_they_have_in_common():
+    dag = Taxonomy([Node("a"), Node("b"), Node("both", parents=("a", "b")), Node("b1", parents=("b",))])
+    assert shares(dag, {"a": 1, "b": 1, "both": 1})["both"] == pytest.approx(1)

@@ -10,6 +10,7 @@ import polars as pl
 from taxopath.kernels import slices
 from taxopath.methods.base import Method, Ranking
 from taxopath.methods.routes import Routes
+from taxopath.taxonomy import NodeSets
 
 #: How many scores are held at once.
 _CELLS = 1 << 20
@@ -43,19 +44,28 @@ class PerNode(Method):
     def _end_logs(self, scores: np.ndarray) -> np.ndarray:
         """(rows, ends): the log of each share. From the top down, a node's share is divided among its children by
         their scores, and stopping at it counts for the chance that it is true and none of its children is."""
-        routes = self._routes
+        routes, (parents, children) = self._routes, self._links
         own = np.hstack([scores.clip(_DOUBT, 1 - _DOUBT), np.ones((len(scores), 1), np.float32)])
-        forks = np.flatnonzero(routes.children.sizes)
-        below, firsts = own[:, routes.children.ids], routes.children.starts[forks]
+        forks = np.flatnonzero(children.sizes)
+        below, firsts = own[:, children.ids], children.starts[forks]
         stops, totals = np.log(own), own * routes.is_end
         stops[:, forks] += np.add.reduceat(np.log1p(-below), firsts, axis=1)
         totals[:, forks] = np.exp(stops[:, forks]) * routes.is_end[forks] + np.add.reduceat(below, firsts, axis=1)
         totals = np.log(totals.clip(_DOUBT))
         reached = np.zeros_like(own)
         for nodes in routes.by_level:
-            parents = routes.parents[nodes]
-            reached[:, nodes] = reached[:, parents] + np.log(own[:, nodes]) - totals[:, parents]
+            above = parents.take(nodes)
+            offered = reached[:, above.ids] - totals[:, above.ids]
+            reached[:, nodes] = np.logaddexp.reduceat(offered, above.starts[:-1], axis=1) + np.log(own[:, nodes])
         return (reached + stops - totals)[:, self.ends]
+
+    @cached_property
+    def _links(self) -> tuple[NodeSets, NodeSets]:
+        """Every parent of each node, and every child. The top has the id `len(taxonomy)`."""
+        top = len(self.taxonomy)
+        above = [[self.taxonomy.ids[code] for code in node.parents] or [top] for node in self.taxonomy.nodes]
+        parents = NodeSets.of([len(own) for own in above], np.concatenate(above))
+        return parents, parents.transposed(top + 1)
 
     @cached_property
     def _routes(self) -> Routes:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.taxonomy import Taxonomy
 
 
 class Routes:
@@ -22,7 +22,6 @@ class Routes:
         for node, path in enumerate(paths):
             self.paths[node, 1 : len(path) + 1] = path
         self.parents = self.paths[np.arange(self.root), taxonomy.levels - 1]
-        self.children = NodeSets(np.arange(self.root + 1), self.parents).transposed(self.root + 1)
         self.is_end = np.bincount(ends, minlength=self.root + 1) > 0
         #: The nodes of each level, from level 1.
         self.by_level = [np.flatnonzero(taxonomy.levels == level) for level in range(1, taxonomy.depth + 1)]

@@ -72,11 +72,13 @@ class HmtFlat(OnHmtEncoder, _Joined):
     kind = baselines.Flat
 
 
-class HmcnFT(HmtFlat):
+class HmcnFT(OnHmtEncoder, _Joined):
+    settings: HeadOnEncoderSettings
     kind = baselines.HmcnF
 
 
-class HmcnRT(HmtFlat):
+class HmcnRT(OnHmtEncoder, _Joined):
+    settings: HeadOnEncoderSettings
     kind = baselines.HmcnR
 
 

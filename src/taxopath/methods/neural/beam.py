@@ -48,7 +48,8 @@ class Beam:
             rows, places, nodes, logs = _best(rows[going], nodes[going], logs[going], beam)
             if not len(rows):
                 break
-        rows, places, nodes, logs = _best(*map(np.concatenate, zip(*ended, strict=True)), width)  # type: ignore[call-arg]
+        rows, nodes, logs = map(np.concatenate, zip(*ended, strict=True))
+        rows, places, nodes, logs = _best(rows, nodes, logs, width)
         best, best_logs = np.full((n_rows, width), -1, np.int32), np.full((n_rows, width), -np.inf, np.float32)
         best[rows, places], best_logs[rows, places] = nodes, logs
         return best, best_logs

@@ -22,6 +22,8 @@ class Attention(nn.Module):
         self.heads = heads
         self.query, self.key = nn.Linear(width, width), nn.Linear(width, width, bias=False)
         self.value, self.out = nn.Linear(width, width), nn.Linear(width, width)
+        for part in (self.query, self.key, self.value, self.out):
+            nn.init.xavier_uniform_(part.weight)
         for bias in (self.value.bias, self.out.bias):
             nn.init.zeros_(bias)
 
@@ -36,7 +38,11 @@ class Attention(nn.Module):
             weights = (probes @ source.mT).masked_fill(~mask, -torch.inf).softmax(-1)  # (B, heads, N)
             return self.out(torch.einsum("bah,adh->bad", weights @ source, value).flatten(1) + self.value.bias)[:, None]
         keys, values = self._split(self.key(source)), self._split(self.value(source))
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask[:, None])
+        if queries.is_cpu and queries.dtype == torch.bfloat16:  # where PyTorch's fused form is several times slower
+            blocked = (~mask[:, None] * -1e4).to(queries.dtype)
+            mixed = (queries * queries.shape[3] ** -0.5 @ keys.mT).add_(blocked).softmax(-1) @ values
+        else:
+            mixed = functional.scaled_dot_product_attention(queries, keys, values, mask[:, None])
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def _split(self, x: Tensor) -> Tensor:

@@ -194,7 +194,9 @@ class ByPath(Neural):
         read = self._each_batch(texts, search)
         return Ranking.of(nodes, logs, read.lengths, read.familiarity)
 
-    def free_paths(self, texts: pl.DataFrame, hints: np.ndarray) -> NodeSets:
+    def free_paths(self, texts: pl.DataFrame, hints: np.ndarray) -> NodeSets | None:
+        if self.settings.siblings:  # it never learned to rule out other parents' children
+            return None
         paths = np.empty((len(texts), self.taxonomy.depth), np.int64)
 
         def decode(rows: np.ndarray, document: Any) -> None:

@@ -10,8 +10,6 @@ from torch.nn import functional
 
 from taxopath.taxonomy import NodeSets
 
-#: The spread of embeddings at the start.
-SPREAD = 0.1
 
 
 class Sequence(NamedTuple):
@@ -104,7 +102,8 @@ class Dropout(nn.Module):
 
 
 def small(*shape: int) -> nn.Parameter:
-    return nn.Parameter(torch.randn(shape) * SPREAD / 5)
+    """An embedding that starts as large as words' vectors do by default."""
+    return nn.Parameter(torch.randn(shape) * 0.1)
 
 
 def constant(module: nn.Module, **arrays: np.ndarray) -> None:
