@@ -42,6 +42,9 @@ def compare(
     log: Annotated[
         Path, Option(metavar="FOLDER", help="Where runs are logged. Those that it holds are not done again.")
     ] = Path("taxopath-runs"),
+    wandb: Annotated[
+        str | None, Option(metavar="PROJECT", help="Also send each run's settings and figures to Weights & Biases.")
+    ] = None,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
 ) -> None:
@@ -53,7 +56,7 @@ def compare(
     experiment = reading.experiment(data, valid, test, seed)
     with progress("Training") as bar:
         result = experiment.compare(
-            names, values, by=by, folds=folds, auroc=auroc, log=log, progress=bar, status=bar.status
+            names, values, by=by, folds=folds, auroc=auroc, log=log, wandb=wandb, progress=bar, status=bar.status
         )
     if as_json:
         print_json(result)

@@ -58,6 +58,52 @@ def hmt(
     _finish(result)
 
 
+@app.command()
+@with_reading
+def titles(
+    reading: Reading,
+    data: options.Labelled,
+    output: Folder,
+    budget: Budget = 0.5,
+    valid: options.ValidFile = None,
+    test: options.TestFile = None,
+    tables: Annotated[
+        list[int] | None, Option("--table", metavar="N", help="A table from 1 to 4; repeat for more. Default: all.")
+    ] = None,
+    folds: Annotated[int, Option(metavar="K", help="The folds of table 1.")] = 10,
+    beside: Annotated[
+        list[str] | None,
+        Option(metavar="METHOD", help="A method to show beside linear, such as best; repeat for more."),
+    ] = None,
+    shown: Annotated[
+        list[str] | None,
+        Option(
+            "--title", metavar="TEXT", help="A title for the saliency figure; repeat for more. Default: invented ones."
+        ),
+    ] = None,
+    settings: Settings = None,
+    no_training: NoTraining = False,
+    seed: options.Seed = 0,
+) -> None:
+    """The title paper: classical models and networks on titles alone, in four tables and a saliency figure."""
+    chosen = dict(setting_pairs(settings))
+    experiment = reading.experiment(data, valid, test, seed)
+    with progress("Training") as bar:
+        result = experiment.reproduce_titles(
+            output,
+            budget=budget,
+            tables=tables,
+            folds=folds,
+            beside=beside or (),
+            titles=shown or (),
+            settings=chosen,
+            train=not no_training,
+            progress=bar,
+            status=bar.status,
+        )
+    _finish(result)
+
+
 def _finish(result: dict[str, Any]) -> None:
     out.print(plain(f"Wrote {result['report']}, from {result['finished']} of {result['runs']} runs."), soft_wrap=True)
     refuse_failures(result)

@@ -35,17 +35,23 @@ class Bootstrap:
 
     def macro_auroc(self, truth: NodeSets, scores: np.ndarray) -> np.ndarray:
         """From (rows, nodes) scores: the mean over the nodes that have both outcomes, or NaN if none has."""
-        true, totals = np.zeros(scores.shape, bool), np.zeros((2, _RESAMPLES + 1))
-        true[truth.rows, truth.ids] = True
+        rows_by_node, rows = truth.transposed(scores.shape[1]), np.arange(len(scores))
+        totals = np.zeros((2, _RESAMPLES + 1))
         for node in np.unique(truth.ids):
-            _add_area(
-                self._weights, np.argsort(scores[:, node]), scores[:, node].astype(float), true[:, node].copy(), totals
-            )
+            true = rows_by_node.take(np.array([node])).ids
+            # Only a score's place among the true rows' scores matters: between two of them, or level with one.
+            marks = np.unique(scores[true, node])
+            places = marks.searchsorted(scores[:, node], "left") + marks.searchsorted(scores[:, node], "right")
+            yes, every = (self._counts(own, places[own], 2 * len(marks) + 1) for own in (rows[true], rows))
+            no = every - yes
+            wins, pairs = (yes * (no.cumsum(axis=0) - no / 2)).sum(axis=0), yes.sum(axis=0) * no.sum(axis=0)
+            totals += wins / pairs.clip(1), pairs > 0
         return np.where(totals[1] > 0, totals[0] / totals[1].clip(1), np.nan)
 
-    def _counts(self, rows: np.ndarray, nodes: np.ndarray, n_nodes: int) -> np.ndarray:
-        counts = np.zeros((n_nodes, _RESAMPLES + 1), np.int32)
-        _add_weights(self._weights, rows, nodes, counts)
+    def _counts(self, rows: np.ndarray, kinds: np.ndarray, n_kinds: int) -> np.ndarray:
+        """(kinds, draws): how often the rows of each kind count."""
+        counts = np.zeros((n_kinds, _RESAMPLES + 1), np.int32)
+        _add_weights(self._weights, rows, kinds.astype(np.int64), counts)
         return counts
 
 
@@ -57,28 +63,8 @@ def margin(draws: np.ndarray, more_variance: float = 0) -> float:
 
 
 @kernel
-def _add_weights(weights: np.ndarray, rows: np.ndarray, nodes: np.ndarray, counts: np.ndarray) -> None:
+def _add_weights(weights: np.ndarray, rows: np.ndarray, kinds: np.ndarray, counts: np.ndarray) -> None:
     for i in range(len(rows)):
-        source, target = weights[rows[i]], counts[nodes[i]]
+        source, target = weights[rows[i]], counts[kinds[i]]
         for draw in range(len(source)):
             target[draw] += source[draw]
-
-
-@kernel
-def _add_area(weights: np.ndarray, order: np.ndarray, scores: np.ndarray, true: np.ndarray, totals: np.ndarray) -> None:
-    n_draws = weights.shape[1]
-    wins, seen, tied = np.zeros(n_draws), np.zeros((2, n_draws)), np.zeros((2, n_draws))  # false rows, then true ones
-    for i in range(len(order)):
-        source, target = weights[order[i]], tied[int(true[order[i]])]
-        for draw in range(n_draws):
-            target[draw] += source[draw]
-        if i + 1 == len(order) or scores[order[i + 1]] > scores[order[i]]:
-            for draw in range(n_draws):
-                wins[draw] += tied[1, draw] * (seen[0, draw] + tied[0, draw] / 2)
-                seen[0, draw] += tied[0, draw]
-                seen[1, draw] += tied[1, draw]
-                tied[0, draw] = tied[1, draw] = 0
-    for draw in range(n_draws):
-        if pairs := seen[0, draw] * seen[1, draw]:
-            totals[0, draw] += wins[draw] / pairs
-            totals[1, draw] += 1

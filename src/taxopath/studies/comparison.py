@@ -14,6 +14,7 @@ from taxopath.evaluation.testing import node_areas
 from taxopath.methods.base import Examples
 from taxopath.model import Model
 from taxopath.studies.log import Record
+from taxopath.studies.publishing import Publisher
 from taxopath.studies.runner import Job, Probe, Runner
 from taxopath.studies.splits import Split
 from taxopath.studies.trials import Trial, deal_settings, grid
@@ -29,6 +30,7 @@ def compare(
     settings: Mapping[str, Any] | None,
     by: str,
     auroc: bool,
+    wandb: str | None,
     seed: int,
     runner: Runner,
 ) -> dict[str, Any]:
@@ -44,7 +46,15 @@ def compare(
         for point in grid(own)
     }
     jobs = {trial: [Job(trial, split, probe) for split in splits] for trial in points}
-    results = runner.run(job for own in jobs.values() for job in own)
+    publisher = Publisher(wandb, runner.folder) if wandb else None
+
+    def publish(record: Record) -> None:
+        if publisher:
+            facts = record.facts
+            config = {name: facts[name] for name in ("method", "seed", "data")} | facts["settings"]
+            publisher(config, _summary([facts]))
+
+    results = runner.run((job for own in jobs.values() for job in own), publish)
 
     entries = [
         {
@@ -64,7 +74,7 @@ def compare(
     return {"rows": rows, "folds": len(splits), "by": by, "results": entries, **results.summary()}
 
 
-def flat(figures: dict[str, Any]) -> dict[str, float | None]:
+def _flat(figures: dict[str, Any]) -> dict[str, float | None]:
     """The `MEASURES` among a model's figures."""
     named = figures | {f"top_{k}": share for k, share in figures["top_k"].items()}
     return {name: named[name] for name in MEASURES if name in named}
@@ -94,7 +104,7 @@ def _measure(model: Model, split: Split, threads: int, *, auroc: bool) -> Record
 
 def _summary(folds: list[dict[str, Any]]) -> dict[str, Any]:
     def over_folds(part: str, place: int) -> dict[str, float | None]:
-        values = [flat(facts[part]) for facts in folds]
+        values = [_flat(facts[part]) for facts in folds]
         return {name: mean_and_error([own[name] for own in values])[place] for name in values[0]}
 
     return {

@@ -11,6 +11,7 @@ from taxopath.errors import TaxopathError
 from taxopath.examples import read_examples
 from taxopath.extras import require_extras
 from taxopath.kernels import thread_count
+from taxopath.studies import titles as title_paper
 from taxopath.studies.comparison import compare
 from taxopath.studies.report import Report
 from taxopath.studies.runner import Runner
@@ -55,15 +56,16 @@ class Experiment:
         folds: int = 1,
         auroc: bool = False,
         log: str | PathLike[str] | None = None,
+        wandb: str | None = None,
         progress: Progress | None = None,
         status: Status | None = None,
     ) -> dict[str, Any]:
         """Each method's figures, ready for JSON. Settings that are lists span a grid, in which each method's best
-        point is chosen `by` a measure on the validation rows."""
+        point is chosen `by` a measure on the validation rows. `wandb` names a project of Weights & Biases."""
         rows, seed, folds = self._rows, self._seed, whole_number("The number of folds", folds, 1, MAX_FOLDS)
         splits = rows.folds(folds, 0.1, seed) if folds > 1 else [rows.split(0.1, seed)]
         runner = Runner(None if log is None else Path(log), self._threads, progress, status)
-        return compare(splits, [methods] if isinstance(methods, str) else methods, settings, by, auroc, seed, runner)
+        return compare(splits, _several(methods), settings, by, auroc, wandb, seed, runner)
 
     def reproduce_hmt(
         self,
@@ -90,6 +92,35 @@ class Experiment:
         runner = Runner(report.folder, self._threads, progress, status, train=train)
         split = self._rows.split(0.1, self._seed)
         return reproduce(split, chosen, _minutes(budget), sample, settings, self._seed, runner, report)
+
+    def reproduce_titles(
+        self,
+        folder: str | PathLike[str],
+        *,
+        budget: float = 0.5,
+        tables: Collection[int] | None = None,
+        folds: int = 10,
+        beside: Sequence[str] = (),
+        titles: Sequence[str] = (),
+        settings: Mapping[str, Any] | None = None,
+        train: bool = True,
+        progress: Progress | None = None,
+        status: Status | None = None,
+    ) -> dict[str, Any]:
+        """Write the title paper's tables, 1 to 4, and its saliency figure into `folder`.
+
+        Each network trains for `budget` minutes, and table 1 has `folds`. `linear` and the methods `beside` stand
+        next to the paper's. The figure shows `titles`, or else invented ones. `train` is as in `reproduce_hmt`.
+        """
+        chosen, folds = _numbers("A table", tables, 4), whole_number("The number of folds", folds, 1, MAX_FOLDS)
+        report = Report(Path(folder), "The title paper's experiments")
+        runner = Runner(report.folder, self._threads, progress, status, train=train)
+        plan = chosen, _minutes(budget), folds, _several(beside), _several(titles), settings
+        return title_paper.reproduce(self._rows, *plan, self._seed, runner, report)
+
+
+def _several(words: Sequence[str]) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words
 
 
 def _numbers(name: str, chosen: Collection[int] | None, most: int) -> list[int]:

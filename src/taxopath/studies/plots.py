@@ -1,11 +1,13 @@
 """The kinds of plot that the reports use. None touches matplotlib's global state."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import MaxNLocator
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -18,7 +20,7 @@ def bars(names: Sequence[str], panels: Mapping[str, Mapping[str, Sequence[float]
     figure, [row] = _panels(1, len(panels), 0.9 + 0.26 * len(names), sharey=True)
     for axes, (title, series) in zip(row, panels.items(), strict=True):
         left = np.zeros(len(names))
-        for colour, (label, shares) in zip(("#0072B2", "#E69F00", "#009E73", "#BBBBBB"), series.items(), strict=False):
+        for colour, (label, shares) in zip((*_COLOURS[:3], "#BBBBBB"), series.items(), strict=False):
             drawn = axes.barh(names, shares, 0.72, left, color=colour, label=label)
             left = left + shares
             if len(series) == 1:
@@ -84,6 +86,22 @@ def curves(panels: Sequence[Mapping[str, Sequence[tuple[np.ndarray, np.ndarray]]
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.grid(axis="y", color="#EEEEEE")
     _legend(figure, grid[0][0])
+    return figure
+
+
+def token_weights(panels: Sequence[tuple[str, Sequence[str], np.ndarray]]) -> Figure:
+    """A heading, tokens and their weights for each panel. The words are the user's, so none is taken for a formula."""
+    chinese = sorted(name for name in get_font_names() if re.search("CJK|Hei|PingFang", name))[:1]
+    style: dict[str, Any] = {"parse_math": False, "fontfamily": ["DejaVu Sans", *chinese]}
+    figure, grid = _panels(len(panels), 1, 1.45 * len(panels), sharey=True)
+    for [axes], (heading, tokens, weights) in zip(grid, panels, strict=True):
+        colours = np.where(weights == weights.max(initial=0), _COLOURS[1], _COLOURS[0])
+        axes.bar(range(len(tokens)), weights, 0.72, color=colours)
+        crowded = len(tokens) * (max(map(len, tokens), default=0) + 1) > 150
+        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        axes.set_xticks(range(len(tokens)), [token[:24] for token in tokens], **style, **slant)
+        axes.set_title(heading if len(heading) <= 110 else f"{heading[:109]}…", fontsize=9, loc="left", **style)
+        axes.tick_params(bottom=False)
     return figure
 
 

@@ -1,6 +1,8 @@
 """A folder of tables and plots: each table as CSV, and all of them in one Markdown page."""
 
+import logging
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +18,7 @@ from taxopath.studies.runner import Results
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+logger = logging.getLogger(__name__)
 REPORT_FILE = "report.md"
 
 
@@ -40,8 +43,11 @@ class Report:
             self._blocks.append(_markdown(shown))
 
     def plot(self, name: str, description: str, figure: "Figure") -> None:
-        with replacing(self.folder / f"{name}.png") as draft:
+        with replacing(self.folder / f"{name}.png") as draft, warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Glyph")
             figure.savefig(draft, metadata={"Software": None}, pil_kwargs={"optimize": True})
+        if any(str(warning.message).startswith("Glyph") for warning in caught):
+            logger.warning("No installed font has every character of %s.png. Install one, such as Noto Sans CJK.", name)
         self._blocks.append(f"![{description}]({name}.png)")
 
     def finish(self, results: Results, n_jobs: int) -> dict[str, Any]:

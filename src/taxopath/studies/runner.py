@@ -55,12 +55,10 @@ class Runner:
     threads: int
     progress: Callable[[float], None] | None = None
     status: Callable[[str], None] | None = None
-    #: Told of each run that finishes.
-    publish: Callable[[dict[str, Any]], None] | None = None
     #: If false, it only gives what the log holds.
     train: bool = True
 
-    def run(self, jobs: Iterable[Job]) -> Results:
+    def run(self, jobs: Iterable[Job], on_finish: Callable[[Record], None] = lambda record: None) -> Results:
         log, jobs = RunLog(self.folder) if self.folder else None, list(dict.fromkeys(jobs))
         results = Results({job: record for job in jobs if log and (record := log.get(job.key))}, {})
         if log and results.records:
@@ -84,8 +82,7 @@ class Runner:
                 if log:
                     log.add(job.key, record)
                     clear_checkpoints(log.checkpoints, "training")
-                if self.publish:
-                    self.publish(record.facts)
+                on_finish(record)
         if checkpoints and not results.failures:
             clear_checkpoints(checkpoints)
         return results

@@ -36,17 +36,22 @@ class Trial:
         ]
         return cls(method, tuple(changes), seed, settings)
 
+    @classmethod
+    def budgeted(cls, method: str, minutes: float, given: Mapping[str, Any], seed: int) -> "Trial":
+        """With a time budget, if the method takes one and none is given."""
+        return cls.of(method, {"minutes": minutes, **given} if "minutes" in _names(method) else given, seed)
+
     def __str__(self) -> str:
         return " ".join([self.method, *(f"{name}={value}" for name, value in self.changes)])
 
 
-def setting_names(method: str) -> list[str]:
+def _names(method: str) -> list[str]:
     return [entry.name for entry in fields(method_class(method).settings_class)]
 
 
 def deal_settings(methods: Iterable[str], settings: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
     """Each method's own settings. `KEY` goes to every method that has it, and `METHOD.KEY`, which wins, to one."""
-    known = {method: setting_names(method) for method in methods}
+    known = {method: _names(method) for method in methods}
     dealt: dict[str, dict[str, Any]] = {method: {} for method in known}
     for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
         owner, _, name = key.rpartition(".")

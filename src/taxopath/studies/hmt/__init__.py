@@ -11,7 +11,7 @@ from taxopath.studies.hmt.sections import SECTIONS, data_section, sensitivity_se
 from taxopath.studies.report import Report
 from taxopath.studies.runner import Job, Runner
 from taxopath.studies.splits import Split, sample
-from taxopath.studies.trials import Trial, deal_settings, setting_names
+from taxopath.studies.trials import Trial, deal_settings
 
 #: A sensitivity run gets this share of the budget.
 SWEEP_SHARE = 0.25
@@ -30,9 +30,7 @@ def reproduce(
     own = deal_settings([*PAPER.values(), *DEFAULTS.values()], settings)
 
     def trial(method: str, preset: bool) -> Trial:
-        paper = {"preset": "paper"} if preset else {}
-        minutes = {"minutes": budget} if "minutes" in setting_names(method) else {}
-        return Trial.of(method, paper | minutes | own[method], seed)
+        return Trial.budgeted(method, budget, ({"preset": "paper"} if preset else {}) | own[method], seed)
 
     models = {HMT: Job(trial("hmt", True), split, predictions.WITH_EXPERT)}
     models |= {name: Job(trial(method, False), split, predictions.AS_ANSWERED) for name, method in DEFAULTS.items()}
