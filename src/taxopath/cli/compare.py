@@ -103,6 +103,8 @@ def _table(result: dict[str, Any], is_grid: bool) -> Table:
     rows = list(map(cells, result["results"]))
     shown = table(list(rows[0]), [list(row.values()) for row in rows], range(1, len(rows[0])))
     shown.padding = 0, 0  # so that it fits 80 columns
+    for column in shown.columns[1:] if out.is_terminal else ():  # the figures fold before the names do
+        column.max_width = max(len(word) for cell in (column.header, *column.cells) for word in str(cell).split())
     return shown
 
 

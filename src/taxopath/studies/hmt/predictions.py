@@ -115,4 +115,4 @@ def _in_parts(work: Callable[[np.ndarray], T], texts: pl.DataFrame, width: int, 
 
 
 def _f1(tally: Tally) -> dict[str, float]:
-    return {"micro_f1": round(tally.micro_f1(), 4), "macro_f1": round(tally.macro_f1(), 4)}
+    return {"micro_f1": tally.micro_f1(), "macro_f1": tally.macro_f1()}

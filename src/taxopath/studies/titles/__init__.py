@@ -23,10 +23,10 @@ from taxopath.text import has_words
 JUDGED_ROWS = 5000
 MAX_TITLES = 12
 INVENTED_TITLES = (
-    "Translating low-resource languages with very little parallel text",
-    "Speaker recognition from short and noisy recordings of speech",
-    "Segmenting brain tumours in MRI scans with few annotations",
-    "A robot that learns to grasp objects by watching videos",
+    "Neural translation of low-resource languages without parallel text",
+    "Speaker recognition from short and noisy speech",
+    "Brain tumor segmentation in MRI with few labels",
+    "Learning robot navigation and manipulation from human videos",
 )
 
 
