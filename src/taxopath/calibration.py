@@ -113,7 +113,7 @@ class Calibration:
         factors = self._row_terms(ranking.lengths, hints)[:, :, None]
         terms = self.node_terms[rounds[:, None], :, ranking.nodes].transpose(2, 0, 1)
         evidence = np.concatenate([logs * factors, terms])
-        sharpening = _fit_softmax(evidence, own, ranking.nodes >= 0, _PLAIN_SHARPENING)
+        sharpening = fit_softmax(evidence, own, ranking.nodes >= 0, _PLAIN_SHARPENING)
 
         scores = replace(self, sharpening=np.tile(sharpening, (2, 1))).sharpen(ranking, hints, rounds)
         # Long shots are many and would decide the fit, while users see the likely nodes.
@@ -217,19 +217,21 @@ def _fit_curve(shares: np.ndarray, traits: np.ndarray, right: np.ndarray) -> np.
     doubt = 1 / (right.sum() + 2)  # Laplace's rule: 70 right out of 70 is not certainty
     chances = right * (1 - doubt)
     evidence, outcomes = np.stack([terms, np.zeros_like(terms)], axis=2), np.stack([chances, 1 - chances], axis=1)
-    curve = _fit_softmax(evidence, outcomes, np.ones(outcomes.shape, bool), _PLAIN_CURVE)
+    curve = fit_softmax(evidence, outcomes, np.ones(outcomes.shape, bool), _PLAIN_CURVE)
     curve[:_N_SLOPES] = curve[:_N_SLOPES].clip(0.01)
     return curve
 
 
-def _fit_softmax(evidence: np.ndarray, right: np.ndarray, valid: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def fit_softmax(
+    evidence: np.ndarray, right: np.ndarray, valid: np.ndarray, prior: np.ndarray, pull: float = 4.0
+) -> np.ndarray:
     """The weights of (terms, rows, options) evidence that best predict the `right` options, drawn towards `prior`.
 
     Newton's method with backtracking. `einsum` keeps the sums independent of the BLAS library's threads.
     """
     # Options go before rows, since NumPy is slow along a short last axis.
     evidence, right = np.ascontiguousarray(evidence.transpose(0, 2, 1), float), np.ascontiguousarray(right.T, float)
-    blocked, n_right, pull = np.where(valid.T, 0, -1e9), right.sum(axis=0), 4.0
+    blocked, n_right = np.where(valid.T, 0, -1e9), right.sum(axis=0)
     observed = np.einsum("tor,or->t", evidence, right)
 
     def assess(weights: np.ndarray) -> tuple[float, np.ndarray]:

@@ -34,18 +34,22 @@ def train(taxonomy: Taxonomy, examples: Examples, method_name: str, settings: An
     rounds = [(everything, everything[:0])] if valid is not None else split(examples.texts, seen, seed, kind.costly)
     plain = Calibration.plain(examples.labels, [learned for learned, _ in rounds], taxonomy)
     # A flat list gives a method little to do in parallel, so its rounds run side by side.
-    at_once = min(threads, len(rounds)) if taxonomy.depth == 1 else 1
+    at_once = min(threads, len(rounds)) if taxonomy.depth == 1 and not kind.shares_work else 1
+    costs = np.array([10.0 if kind.shares_work else 1.0] + [1.0] * (len(rounds) - 1))
+    shared: dict[str, Any] = {}
 
     def run_round(number: int) -> tuple[Method, list[HeldAside]]:
         learned, held = rounds[number]
         judged = examples.take(held) if valid is None else valid
         method = kind(taxonomy, end_nodes(plain.examples, taxonomy), settings)
-        own_run = replace(run.part(0.95 / len(rounds)), threads=threads // at_once, valid=judged)
+        part = run.part(0.95 * costs[number] / costs.sum())
+        own_run = replace(part, threads=threads // at_once, valid=judged, shared=shared)
         method.fit(examples.take(learned), own_run)
         views = [_unhinted(judged), _hinted(judged, taxonomy, seed), *map(_unhinted, _partial(judged, fields))]
         return method, [_hold_aside(method, *view, number, threads // at_once) for view in views]
 
     methods, scored = zip(*in_parallel(run_round, range(len(rounds)), at_once), strict=True)
+    shared.clear()
     whole, hinted, *partial = map(HeldAside.join, zip(*scored, strict=True))
     calibrated = len(whole.hints) >= LEAST_ROWS
     calibration = plain.fit(HeldAside.join([whole, hinted, *partial]), taxonomy) if calibrated else plain

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -44,6 +44,8 @@ class Run:
     valid: Examples | None = None
     #: A folder for `Checkpoint` files.
     checkpoints: Path | None = None
+    #: What one round of a training leaves for the next, such as vectors of the texts. It is emptied at the end.
+    shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def part(self, share: float) -> "Run":
         """For a step that is `share` of the work."""
@@ -74,6 +76,8 @@ class Method(ABC):
     settings_class: ClassVar[type[Settings]]
     #: A costly method is trained once, with some rows held aside for good, and not once more for each fold.
     costly: ClassVar[bool] = False
+    #: Whether the first round does most of the work and leaves it in `Run.shared`. Rounds then run in turn.
+    shares_work: ClassVar[bool] = False
 
     def __init__(self, taxonomy: Taxonomy, ends: np.ndarray, settings: Any) -> None:
         """`ends` holds the sorted ids of the nodes at which a path may end."""

@@ -24,7 +24,7 @@ from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes, typical_sizes
 
 #: A word in a field much shorter than the longest, such as a title beside an abstract, counts this many times.
-_SHORT_FIELD_WEIGHT = 4
+SHORT_FIELD_WEIGHT = 4
 #: For stems, whole words, pairs and triples.
 _KIND_WEIGHTS = np.array([1.3, 0.8, 1.0, 0.4])
 #: Up to this many rows, a term that occurs once is worth keeping.
@@ -36,10 +36,12 @@ _SKETCH_ROWS = 50
 class Linear(Method):
     settings_class = LinearSettings
     settings: LinearSettings
+    #: How features are weighted: the power of their rarity, a floor under their relevance, and the power of that.
+    emphasis = (0.85, 0.1, 0.45)
 
     def fit(self, examples: Examples, run: Run) -> None:
         typical = np.array(list(typical_sizes(examples.texts).values()))
-        self.field_weights = np.where(typical * 3 < typical.max(), _SHORT_FIELD_WEIGHT, 1).astype(np.int64)
+        self.field_weights = np.where(typical * 3 < typical.max(), SHORT_FIELD_WEIGHT, 1).astype(np.int64)
         texts, labels = examples.with_names(self.taxonomy, self.ends)
         self.letters = alphabet()
         self.vocabulary, frequencies, documents = learn_vocabulary(
@@ -58,13 +60,17 @@ class Linear(Method):
         self.weights = Weights.gather(forks, len(frequencies))
 
     def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
-        documents, lengths, familiarity = self.vocabulary.encode(tokenize(texts, self.letters, self.field_weights))
+        documents, lengths, familiarity = self.features(texts)
         exhaustive = width >= len(self.ends)
         nodes, logs = search(
             documents, self.feature_weights, self.weights, self.routing, hints, self._ends_below,
             min(width, len(self.ends)), exhaustive,
         )  # fmt: skip
         return Ranking.of(nodes, logs, lengths, familiarity)
+
+    def features(self, texts: pl.DataFrame) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """Each row's features, and its length and familiarity as in `Ranking`."""
+        return self.vocabulary.encode(tokenize(texts, self.letters, self.field_weights))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -96,7 +102,8 @@ class Linear(Method):
     def _weigh_features(self, documents: Rows, frequencies: np.ndarray, classes: NodeSets) -> None:
         rarity = 1 + np.log(len(documents.starts) / (1 + frequencies))
         relevance = Counter(documents, len(frequencies)).relevance(classes).scores
-        weights = rarity**0.85 * (relevance + 0.1) ** 0.45 * _KIND_WEIGHTS[self.vocabulary.keys & 3]
+        by_rarity, floor, by_relevance = self.emphasis
+        weights = rarity**by_rarity * (relevance + floor) ** by_relevance * _KIND_WEIGHTS[self.vocabulary.keys & 3]
         # Scaled so that a typical document has length 1.
         squares = (weights**2 * frequencies).sum() / len(documents.starts)
         self.feature_weights = (weights / np.sqrt(max(squares, 1e-9))).astype(np.float32)
