@@ -18,7 +18,7 @@ _NAME_ROWS = 6
 _NAME_REACH = 0.36
 #: The covariance is drawn towards a sphere, by this many rows and this share of the real ones.
 _SPHERE_ROWS, _SPHERE_SHARE = 300, 1.0
-#: How fast an example's vote falls with its distance.
+#: How fast an example's vote falls with its cosine, as seen from the centre.
 _VOTE_DECAY = 11
 MOST_VOTERS = 20_000
 
@@ -29,9 +29,9 @@ class Head:
 
     weights: np.ndarray  # (width, ends)
     biases: np.ndarray  # (ends,)
-    voters: np.ndarray  # (examples, width) int8, end node by end node
+    voters: np.ndarray  # (examples, width) int8: their directions from the centre, end node by end node
     firsts: np.ndarray  # (ends + 1,) each end node's first voter
-    decay: np.ndarray  # (1,)
+    centre: np.ndarray  # (width,)
 
     @classmethod
     def learn(
@@ -60,16 +60,16 @@ class Head:
         biases = 0.5 * np.log(members.sizes + 1) - ((centre + means / 2).T * weights).sum(axis=0)
 
         firsts, rows = thinned(members, MOST_VOTERS)
-        voters = np.rint(127 * vectors[rows] / np.abs(vectors[rows]).max(axis=1, keepdims=True).clip(1e-9))
-        decay = np.array([_VOTE_DECAY / spread], np.float32)
-        return cls(weights.astype(np.float32), biases.astype(np.float32), voters.astype(np.int8), firsts, decay)
+        voters = vectors[rows] - centre
+        voters = np.rint(127 * voters / np.abs(voters).max(axis=1, keepdims=True).clip(1e-9)).astype(np.int8)
+        return cls(weights.astype(np.float32), biases.astype(np.float32), voters, firsts, centre.astype(np.float32))
 
     def evidence(self, vectors: np.ndarray) -> np.ndarray:
         """(2, rows, ends): the discriminant, and the logarithm of the share of the votes."""
         votes, voted = np.zeros((len(vectors), len(self.biases)), np.float32), np.flatnonzero(np.diff(self.firsts))
         for rows in slices(np.full(len(vectors), len(self.voters)), 4 * CELLS) if len(voted) else ():
-            cosines = vectors[rows] @ self._unit_voters.T
-            own = np.exp(self.decay * (cosines - cosines.max(axis=1, keepdims=True)))
+            cosines = unit(vectors[rows] - self.centre) @ self._unit_voters.T
+            own = np.exp(_VOTE_DECAY * (cosines - cosines.max(axis=1, keepdims=True)))
             votes[rows, voted] = np.add.reduceat(own, self.firsts[voted], axis=1)
         return np.array([vectors @ self.weights + self.biases, log_votes(votes)])
 
@@ -79,13 +79,13 @@ class Head:
     @classmethod
     def restore(cls, arrays: Mapping[str, np.ndarray], width: int, n_ends: int) -> "Head":
         firsts = checked(arrays["firsts"], np.int64, n_ends + 1)
-        require(firsts[0] == 0 and (firsts[1:] >= firsts[:-1]).all() and (arrays["decay"] > 0).all())
+        require(firsts[0] == 0 and (firsts[1:] >= firsts[:-1]).all())
         return cls(
             checked(arrays["weights"], np.float32, width, n_ends),
             checked(arrays["biases"], np.float32, n_ends),
             checked(arrays["voters"], np.int8, firsts[-1], width),
             firsts,
-            checked(arrays["decay"], np.float32, 1),
+            checked(arrays["centre"], np.float32, width),
         )
 
     @cached_property
