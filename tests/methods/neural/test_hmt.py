@@ -10,7 +10,7 @@ from synthetic import LABELS, UNEVEN, clear, collection, tree, words
 from torch import nn
 
 from taxopath import Classifier, Node, Taxonomy, TaxopathError
-from taxopath.methods.neural.hmt import Attention, Transformer
+from taxopath.methods.neural.hmt import Attention, Shape, Transformer
 from taxopath.methods.neural.network import Dropout, Sequence
 
 SMALL = {"width": 32, "heads": 2, "decoder_heads": 2, "epochs": 8, "rate": 0.004, "precision": "full"}
@@ -138,7 +138,7 @@ def test_chinese_is_learned_from_single_characters():
 @pytest.mark.parametrize("length", [1, 3, 9])
 def test_the_encoder_equals_pytorchs_own_transformer(length):
     torch.manual_seed(length)
-    own = Transformer(2, 16, 4, 2, 0.0).eval()
+    own = Transformer(2, Shape(16, 4, 2, 0.0)).eval()
     x, mask = torch.randn(5, length, 16), torch.arange(length) < torch.randint(1, length + 1, (5, 1))
     expected = x
     for layer in own:

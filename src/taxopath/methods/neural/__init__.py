@@ -24,15 +24,16 @@ class OnHmtEncoder(Neural):
     settings: EncoderSettings
 
     def encoder(self) -> nn.Module:
-        return hmt.Encoder(self._word_encoder(self.n_fields, self.settings.tokens), self._transformer())
+        fields = hmt.Transformer(self.settings.layers, self._shape(self.settings.heads))
+        return hmt.Encoder(self._word_encoder(self.n_fields, self.settings.tokens), fields)
 
     def _word_encoder(self, n_fields: int, tokens: int) -> hmt.WordEncoder:
         own = self.settings
-        return hmt.WordEncoder(self._transformer(), n_fields, tokens, own.width, own.dropout, own.mean_token)
+        return hmt.WordEncoder(own.layers, self._shape(own.heads), n_fields, tokens, adds_mean=own.mean_token)
 
-    def _transformer(self) -> hmt.Transformer:
+    def _shape(self, heads: int) -> hmt.Shape:
         own = self.settings
-        return hmt.Transformer(own.layers, own.width, own.heads, own.expansion, own.dropout)
+        return hmt.Shape(own.width, heads, own.expansion, own.dropout, own.gain)
 
 
 class Hmt(OnHmtEncoder, ByPath):
@@ -41,9 +42,8 @@ class Hmt(OnHmtEncoder, ByPath):
 
     def head(self) -> hmt.Decoder:
         own = self.settings
-        sizes = own.width, own.decoder_heads, own.expansion, own.dropout
-        layers = [hmt.Layer(*sizes, source=True) for _ in range(own.decoder_layers)]
-        return hmt.Decoder(self.routes, layers, own.width, own.dropout, siblings=own.siblings)
+        shape = self._shape(own.decoder_heads)
+        return hmt.Decoder(own.decoder_layers, shape, self.routes, siblings=own.siblings, shortcut=own.shortcut)
 
 
 class HmtConcat(Hmt):

@@ -81,6 +81,6 @@ class Lessons:
         places = rng.permutation(places.reshape(-1, size))
         lengths = sizes[places].max(axis=1)
         if self.corpus.device.type == "cuda":
-            steps = np.maximum(8, 2 ** (np.log2(lengths).astype(int) - 1))
+            steps = np.maximum(8, 2 ** np.log2(lengths).astype(int) // 2)
             lengths = np.minimum(-(-lengths // steps) * steps, sizes.max(axis=0))
         return torch.from_numpy(order[places]).to(self.corpus.device), list(map(tuple, lengths.tolist()))

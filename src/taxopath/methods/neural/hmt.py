@@ -4,6 +4,8 @@ In shapes, B is the batch, L a field's tokens, T the fields, K the paths tried f
 the width.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -49,35 +51,52 @@ class Attention(nn.Module):
         return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
-class Residual(nn.Module):
-    """norm(x + dropout(f(x, ...))), the wrapping of every sublayer."""
+class Shape(NamedTuple):
+    """What the layers of one Transformer have in common."""
 
-    def __init__(self, inner: nn.Module, width: int, dropout: float) -> None:
+    width: int
+    heads: int
+    expansion: int  # how many times wider the feed-forward layer is inside
+    dropout: float
+    gain: float = 1  # the weight of each sublayer's output against its input
+
+
+class Residual(nn.Module):
+    """norm(x + gain × dropout(f(x, ...))), the wrapping of every sublayer."""
+
+    def __init__(self, inner: nn.Module, shape: Shape) -> None:
         super().__init__()
-        self.inner, self.dropout, self.norm = inner, Dropout(dropout), nn.LayerNorm(width)
+        self.inner, self.gain = inner, shape.gain
+        self.dropout, self.norm = Dropout(shape.dropout), nn.LayerNorm(shape.width)
 
     def forward(self, x: Tensor, *others: Tensor) -> Tensor:
-        return self.norm(x + self.dropout(self.inner(x, *others)))
+        return self.norm(x.add(self.dropout(self.inner(x, *others)), alpha=self.gain))
 
 
 def feed_forward(n_in: int, n_hidden: int, n_out: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(n_in, n_hidden), nn.ReLU(inplace=True), nn.Linear(n_hidden, n_out))
 
 
+def _blank(n_in: int, n_out: int) -> nn.Linear:
+    layer = nn.Linear(n_in, n_out)
+    nn.init.zeros_(layer.weight)
+    return layer
+
+
 class Layer(nn.Module):
     """A Transformer layer's parts: equations 3 and 4, and with attention to a source, 10 to 12."""
 
-    def __init__(self, width: int, heads: int, expansion: int, dropout: float, *, source: bool = False) -> None:
+    def __init__(self, shape: Shape, *, source: bool = False) -> None:
         super().__init__()
-        self.attend = Residual(Attention(width, heads), width, dropout)
+        self.attend = Residual(Attention(shape.width, shape.heads), shape)
         if source:
-            self.attend_source = Residual(Attention(width, heads), width, dropout)
-        self.feed = Residual(feed_forward(width, expansion * width, width), width, dropout)
+            self.attend_source = Residual(Attention(shape.width, shape.heads), shape)
+        self.feed = Residual(feed_forward(shape.width, shape.expansion * shape.width, shape.width), shape)
 
 
 class Transformer(nn.ModuleList):
-    def __init__(self, layers: int, width: int, heads: int, expansion: int, dropout: float) -> None:
-        super().__init__(Layer(width, heads, expansion, dropout) for _ in range(layers))
+    def __init__(self, layers: int, shape: Shape) -> None:
+        super().__init__(Layer(shape) for _ in range(layers))
 
     def forward(self, x: Tensor, mask: Tensor, *, first_only: bool = False) -> Tensor:
         """(B, N, h) to the same, or to (B, 1, h): the last layer then works out the first position alone."""
@@ -90,10 +109,10 @@ class Transformer(nn.ModuleList):
 class WordEncoder(nn.Module):
     """The word-level Transformer (equation 8), shared by all fields. Alone, it is HMT-CONCAT's encoder."""
 
-    def __init__(self, transformer: Transformer, n_fields: int, tokens: int, width: int, dropout: float, mean: bool):  # noqa: ANN204
+    def __init__(self, layers: int, shape: Shape, n_fields: int, tokens: int, *, adds_mean: bool) -> None:
         super().__init__()
-        self.types, self.positions = small(n_fields, width), small(tokens + 1, width)
-        self.transformer, self.dropout, self.adds_mean = transformer, Dropout(dropout), mean
+        self.types, self.positions = small(n_fields, shape.width), small(tokens + 1, shape.width)
+        self.transformer, self.dropout, self.adds_mean = Transformer(layers, shape), Dropout(shape.dropout), adds_mean
 
     def forward(self, words: Words, field: int = 0, *, first_only: bool = False) -> Sequence:
         vectors, mask = tokens = words[field]  # (B, L, h), (B, L)
@@ -127,14 +146,21 @@ class Decoder(Head):
     parents: Tensor
     columns: Tensor
     is_end: Tensor
+    #: The share of the loss that a teacher's opinions have.
+    teacher = 0.0
 
-    def __init__(self, routes: Routes, layers: list[Layer], width: int, dropout: float, *, siblings: bool) -> None:
-        """With `siblings`, a label competes only with its siblings and stop, and not with its whole level."""
+    def __init__(self, layers: int, shape: Shape, routes: Routes, *, siblings: bool, shortcut: bool) -> None:
+        """With `siblings`, a label competes only with its siblings and stop, and not with its whole level. With
+        `shortcut`, the heads are linear and also see the fields' mean directly, so rare labels are learned sooner."""
         super().__init__()
-        self.routes, self.siblings, self.dropout = routes, siblings, Dropout(dropout)
+        self.routes, self.siblings, self.shortcut, width = routes, siblings, shortcut, shape.width
         self.labels, self.positions = small(routes.root + 1, width), small(len(routes.by_level), width)
-        self.layers = nn.ModuleList(layers)
-        self.levels = nn.ModuleList(feed_forward(width, width, len(nodes) + 1) for nodes in routes.by_level)
+        self.dropout = Dropout(shape.dropout)
+        self.layers = nn.ModuleList(Layer(shape, source=True) for _ in range(layers))
+        self.levels = nn.ModuleList(
+            feed_forward(width, width, len(nodes) + 1) if not shortcut else nn.Sequential(_blank(width, len(nodes) + 1))
+            for nodes in routes.by_level
+        )
         columns = np.zeros(routes.root + 1, np.int64)
         for nodes in routes.by_level:
             columns[nodes] = np.arange(len(nodes))
@@ -156,30 +182,39 @@ class Decoder(Head):
                 x = x[tried.flatten()]  # (B × K, t, h)
             steps = x.reshape(len(document.vectors), -1, x.shape[2])  # (B, K × t, h)
             x = layer.feed(layer.attend_source(steps, document.vectors, document.mask[:, None])).view(x.shape)  # type: ignore[operator]
-        return x.view(len(document.vectors), -1, x.shape[2])
+        x = x.view(len(document.vectors), -1, x.shape[2])
+        return x + document.mean()[:, None] if self.shortcut else x
 
     def lessons(self, labels: NodeSets) -> tuple[np.ndarray, NodeSets]:
         return labels.rows, NodeSets(np.arange(len(labels.ids) + 1), labels.ids)  # one for each path
 
     def loss(self, document: Sequence, targets: Tensor) -> tuple[Tensor, Tensor]:
-        losses, hits, counted = self._follow(document, targets[:, 0])
-        return losses.sum(1).mean(), torch.stack([losses.detach(), hits & counted, counted]).sum(1)
+        """The first of each row's `targets` is its label. Any others are a teacher's opinions."""
+        paths = self.paths[targets]  # (B, targets, 1 + levels)
+        logs, hits = self._follow(document, paths)
+        # A step counts up to the stop label, and an opinion while its path has been the label's.
+        counted = (paths[:, :, :-1] == paths[:, :1, :-1]) & (paths[:, :1, :-1] >= 0)
+        each = self.teacher / max(targets.shape[1] - 1, 1)
+        weights = torch.cat([counted[:, :1] * (1 - self.teacher), counted[:, 1:] * each], 1)
+        loss = -(logs * weights / weights.sum(1, keepdim=True).clamp(1e-6)).sum() / len(targets)
+        return loss, (torch.stack([-logs[:, 0].detach(), hits, counted[:, 0]]) * counted[:, 0]).sum(1)
 
     def score(self, document: Sequence, nodes: Tensor) -> Tensor:
-        return -self._follow(document, nodes)[0].sum(1)
+        paths = self.paths[nodes]
+        return (self._follow(document, paths[:, None])[0][:, 0] * (paths[:, :-1] >= 0)).sum(1)
 
-    def _follow(self, document: Sequence, ends: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Along the path to each of `ends` (B,), for each level: the loss of equation 15, whether the right label is
-        the likeliest, and whether the level is counted, which it is up to the stop label. All are (B, levels)."""
-        before, after = self.paths[ends][:, :-1], self.paths[ends][:, 1:]  # (B, levels), with -1 past the end
+    def _follow(self, document: Sequence, paths: Tensor) -> tuple[Tensor, Tensor]:
+        """Start each level from the first of each document's `paths` (B, K, 1 + levels). Give the log-probability of
+        every path's next label, the terms of equation 15, and whether the first path's is the likeliest (B, levels)."""
+        before, after = paths[:, 0, :-1], paths[:, :, 1:]  # with -1 past the end
         states, parents = self(before, document), self.parents.split([len(nodes) for nodes in self.routes.by_level])
-        losses, hits = [], []
+        logs, hits = [], []
         for k, head in enumerate(self.levels):
             logits = head(states[:, k]).float()  # (B, nodes of the level + 1)
             if self.siblings:
                 possible = torch.cat([parents[k] == before[:, k, None], self.is_end[before[:, k, None]]], 1)
                 logits = logits.masked_fill(~possible, -1e4)
-            wanted = torch.where(after[:, k] < 0, len(parents[k]), self.columns[after[:, k]])
-            losses.append(functional.cross_entropy(logits, wanted, reduction="none"))
-            hits.append(logits.argmax(1) == wanted)
-        return torch.stack(losses, 1) * (before >= 0), torch.stack(hits, 1), before >= 0
+            wanted = torch.where(after[:, :, k] < 0, len(parents[k]), self.columns[after[:, :, k]])  # (B, K)
+            logs.append(logits.log_softmax(1).gather(1, wanted))
+            hits.append(logits.argmax(1) == wanted[:, 0])
+        return torch.stack(logs, 2), torch.stack(hits, 1)

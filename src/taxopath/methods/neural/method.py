@@ -21,6 +21,7 @@ from taxopath.methods.neural.hmt import Decoder
 from taxopath.methods.neural.network import Batch, Head, Network, Table
 from taxopath.methods.neural.pretraining import DocumentVectors, doc2vec, word_vectors
 from taxopath.methods.neural.settings import HmtSettings, NeuralSettings
+from taxopath.methods.neural.teacher import opinions
 from taxopath.methods.neural.trainer import Trainer
 from taxopath.methods.per_node import NodeScores, PerNode
 from taxopath.methods.routes import Routes
@@ -77,7 +78,7 @@ class Neural(Method):
             self.network.head.count(examples.labels)
             corpus = self._start(examples, read, run)
             head = self.network.to(self.device).head
-            lessons = Lessons(corpus, *head.lessons(examples.labels))
+            lessons = Lessons(corpus, *self._lessons(examples, run))
             self.settings = settings.suited_to(len(lessons), int(corpus.sizes[lessons.rows].sum()))
             valid_lessons = Lessons(self._corpus(checks, run.threads), *head.lessons(valid.labels))
             self._report = Trainer(self.network, lessons, valid_lessons, self.settings, run).train(checkpoint)
@@ -151,6 +152,9 @@ class Neural(Method):
         table[ids[1:]] = vectors[1:] * self.settings.spread
         return self._corpus(read)
 
+    def _lessons(self, examples: Examples, run: Run) -> tuple[np.ndarray, NodeSets]:
+        return self.network.head.lessons(examples.labels)
+
     def _documents(self, read: Sequences) -> NodeSets:
         """Each row's tokens, in all fields."""
         return NodeSets(read.starts[:: self.n_fields], read.ids[:, 0])
@@ -204,6 +208,15 @@ class ByPath(Neural):
 
         self._each_batch(texts, decode)
         return NodeSets.of((paths >= 0).sum(axis=1), paths[paths >= 0])
+
+    def _lessons(self, examples: Examples, run: Run) -> tuple[np.ndarray, NodeSets]:
+        rows, labels = super()._lessons(examples, run)
+        if not self.settings.teacher:
+            return rows, labels
+        run.status("asking a linear model")
+        self.network.head.teacher = self.settings.teacher  # type: ignore[assignment]
+        targets = np.hstack([labels.ids[:, None], opinions(self.taxonomy, self.ends, examples, run)[rows]])
+        return rows, NodeSets.of(np.full(len(rows), targets.shape[1]), targets.ravel())
 
     @cached_property
     def _beam(self) -> Beam:

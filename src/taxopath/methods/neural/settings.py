@@ -13,6 +13,7 @@ _PLAIN = {
     "minutes": 0.0,
     "epochs": 200,
     "table_rate": 0.0,
+    "dropout": 0.1,
     "decay": False,
     "terms": 1,
     "term_dropout": 0.0,
@@ -29,6 +30,7 @@ _HMT = {
     "heads": 8,
     "expansion": 4,
     "dropout": 0.2,
+    "gain": 1.0,
     "mean_token": False,
 }
 _TITLES = {**_PLAIN, "rate": 1e-4, "batch": 32, "weight_decay": 0.0, "warmup": 1, "patience": 15, "tokens": 64}
@@ -43,15 +45,15 @@ class NeuralSettings(Settings):
     batch: int = setting(0, 0, 65_536)
     warmup: int = setting(0, 0, 1_000_000)
     patience: int = setting(10, 0, 100_000)
-    rate: float = setting(1e-3, 1e-7, 1000)
-    table_rate: float = setting(0.03, 0, 1000)
-    damping: float = setting(1e-3, 0, 1000)
+    rate: float = setting(2e-3, 1e-7, 1000)
+    table_rate: float = setting(0.2, 0, 1000)
+    damping: float = setting(0.03, 1e-9, 1000)
     decay: bool = switch(True)
     weight_decay: float = setting(0.0, 0, 1)
     clip: float = setting(0.0, 0, 1000)
     precision: str = choice("mixed", "full")
-    dropout: float = setting(0.1, 0, 0.9)
-    term_dropout: float = setting(0.3, 0, 0.9)
+    dropout: float = setting(0.0, 0, 0.9)
+    term_dropout: float = setting(0.5, 0, 0.9)
     field_dropout: float = setting(0.1, 0, 0.9)
     # Text.
     tokens: int = setting(512, 1, 100_000)
@@ -77,7 +79,7 @@ class NeuralSettings(Settings):
         """With values that suit this much data, where none was given."""
         batch = max(self.batch or min(max(lessons // 200, 16), 256, 16_384 * lessons // max(tokens, 1)), 2)
         steps = -(-lessons // batch)
-        epochs = self.epochs or min(max(-(-4000 // steps), 6), 40)
+        epochs = self.epochs or min(max(-(-4000 // steps), 4), 12)
         return replace(self, batch=batch, epochs=epochs, warmup=self.warmup or min(steps * epochs // 20 + 1, 300))
 
 
@@ -86,15 +88,18 @@ class EncoderSettings(NeuralSettings):
     layers: int = setting(1, 1, 64)
     heads: int = setting(8, 1, 256)
     expansion: int = setting(2, 1, 16)
+    gain: float = setting(0.05, 0.001, 1)
     mean_token: bool = switch(True)
 
 
 @dataclass(frozen=True)
 class HmtSettings(EncoderSettings):
-    presets: ClassVar[Presets] = {"paper": {**_HMT, "decoder_layers": 1, "decoder_heads": 8, "siblings": False}}
+    presets: ClassVar[Presets] = {"paper": {**_HMT, "decoder_layers": 1, "decoder_heads": 8, "siblings": False, "shortcut": False, "teacher": 0.0}}
     decoder_layers: int = setting(1, 1, 64)
     decoder_heads: int = setting(8, 1, 256)
     siblings: bool = switch(True)
+    shortcut: bool = switch(True)
+    teacher: float = setting(0.5, 0, 0.95)
     beam: int = setting(4, 1, 1000)
 
 

@@ -154,7 +154,7 @@ class Trainer:
         if not all(map(math.isfinite, [*merit, *(weight.sum().item() for weight in weights.values())])):
             history.stopped = "diverged"
             return
-        history.curves.append({**point, "seconds": round(history.seconds, 1)})
+        history.curves.append({**point, "seconds": round(history.seconds, 2)})
         if merit > history.best:
             history.best, history.best_step = merit, history.steps
             self._best_weights = {name: weight.clone() for name, weight in weights.items()}
