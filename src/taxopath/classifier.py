@@ -43,7 +43,7 @@ class Classifier:
     each; a document's own `hint` field comes first.
 
     Without a `taxonomy`, the labels give one. `fields` chooses the text, `settings` are the method's, and `n_jobs`
-    limits the threads, which changes no result.
+    limits the threads, which changes no result but the rounding in a network's training.
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,7 +15,8 @@ from safetensors.numpy import load, save
 
 from taxopath import __version__
 from taxopath.atomic import replacing
-from taxopath.errors import TaxopathError
+
+logger = logging.getLogger(__name__)
 
 
 class Checkpoint:
@@ -40,7 +42,9 @@ class Checkpoint:
             with replacing(self.file) as draft:
                 draft.write_bytes(save({**arrays, "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}))
         except OSError as error:
-            raise TaxopathError(f"{self.file.parent}: no checkpoint could be written: {error.strerror}.") from None
+            problem = f"{self.file.parent}: nothing could be kept here ({error.strerror})"
+            logger.warning("%s. The work goes on, but cannot be resumed or reused.", problem)
+            self.file = None
 
 
 def digest(*inputs: Any) -> str:

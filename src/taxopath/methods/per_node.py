@@ -7,13 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from taxopath.kernels import slices
-from taxopath.methods.base import Method, Ranking
-from taxopath.methods.routes import Routes
+from taxopath.methods.dense import Dense, EndScores
 from taxopath.taxonomy import NodeSets
 
-#: How many scores are held at once.
-_CELLS = 1 << 20
 #: A score of exactly 0 or 1, as a forest gives, must not rule a path out: a hint may insist on it.
 _DOUBT = 1e-7
 
@@ -24,22 +20,14 @@ class NodeScores(NamedTuple):
     familiarity: np.ndarray
 
 
-class PerNode(Method):
+class PerNode(Dense):
     @abstractmethod
     def node_scores(self, texts: pl.DataFrame) -> NodeScores:
         """The raw chance that each node of the taxonomy is on one of a row's paths. There may be no rows."""
 
-    def rank(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> Ranking:
-        parts = slices(np.full(len(texts), len(self.taxonomy)), _CELLS)
-        return Ranking.join([self._rank(self.node_scores(texts[rows]), hints[rows], width) for rows in parts])
-
-    def _rank(self, raw: NodeScores, hints: np.ndarray, width: int) -> Ranking:
-        logs = self._end_logs(raw.scores)
-        distinct, which = np.unique(hints, return_inverse=True)
-        logs[~self._routes.may_end(distinct[:, None], self.ends)[which]] = -np.inf
-        width = min(width, len(self.ends))
-        places = np.argpartition(-logs, width - 1, axis=1)[:, :width]
-        return Ranking.of(self.ends[places], np.take_along_axis(logs, places, axis=1), raw.lengths, raw.familiarity)
+    def end_scores(self, texts: pl.DataFrame) -> EndScores:
+        raw = self.node_scores(texts)
+        return EndScores(self._end_logs(raw.scores), raw.lengths, raw.familiarity)
 
     def _end_logs(self, scores: np.ndarray) -> np.ndarray:
         """(rows, ends): the log of each share. From the top down, a node's share is divided among its children by
@@ -66,7 +54,3 @@ class PerNode(Method):
         above = [[self.taxonomy.ids[code] for code in node.parents] or [top] for node in self.taxonomy.nodes]
         parents = NodeSets.of([len(own) for own in above], np.concatenate(above))
         return parents, parents.transposed(top + 1)
-
-    @cached_property
-    def _routes(self) -> Routes:
-        return Routes(self.taxonomy, self.ends)

@@ -72,6 +72,13 @@ def test_a_damaged_checkpoint_means_starting_again(tmp_path, monkeypatch):
     assert hmt(epochs=2).fit(*DATA, checkpoints=tmp_path).describe()["training"]["steps"] == steps
 
 
+def test_training_goes_on_where_no_checkpoint_can_be_written(tmp_path, caplog):
+    (tmp_path / "file").touch()
+    model = hmt(epochs=1, vectors="word2vec").fit(*DATA, checkpoints=tmp_path / "file" / "work")
+    assert model.describe()["training"]["stopped"] == "finished"
+    assert "cannot be resumed" in caplog.text
+
+
 def test_it_stops_early_and_keeps_the_best_check():
     noise = random.Random(0).sample(DATA[1], len(DATA[1]))
     documents, labels = collection(100, seed=1, abstract_words=4)

@@ -5,7 +5,8 @@ from typing import ClassVar
 from torch import nn
 
 from taxopath.methods.neural import baselines, hmt, recurrent
-from taxopath.methods.neural.method import ByNode, ByPath, Neural, OnDoc2Vec
+from taxopath.methods.neural.doc2vec import OnDoc2Vec
+from taxopath.methods.neural.method import ByNode, ByPath, Neural
 from taxopath.methods.neural.settings import (
     BertSettings,
     EncoderSettings,
@@ -114,7 +115,7 @@ class HarnnT(OnHmtEncoder, ByNode):
 class Rnn(ByNode):
     settings_class, joins_fields = TitleSettings, True
     settings: TitleSettings
-    kind: ClassVar[type[nn.RNN | nn.LSTM | nn.GRU]] = nn.RNN
+    kind: ClassVar[recurrent.Kind] = nn.RNN
 
     def encoder(self) -> nn.Module:
         own = self.settings

@@ -18,8 +18,8 @@ from taxopath.methods.neural.batches import Corpus, Lessons
 from taxopath.methods.neural.beam import Beam, greedy
 from taxopath.methods.neural.devices import best_device, running_on
 from taxopath.methods.neural.hmt import Decoder
-from taxopath.methods.neural.network import Batch, Head, Network, Table
-from taxopath.methods.neural.pretraining import DocumentVectors, doc2vec, word_vectors
+from taxopath.methods.neural.network import Batch, Head, Network, Sequence, Table
+from taxopath.methods.neural.pretraining import pretrained, word_vectors
 from taxopath.methods.neural.settings import HmtSettings, NeuralSettings
 from taxopath.methods.neural.teacher import opinions
 from taxopath.methods.neural.trainer import Trainer
@@ -148,7 +148,7 @@ class Neural(Method):
             documents = NodeSets(documents.starts, np.searchsorted(ids, documents.ids))
             words = self.lexicon.words(examples.texts) if self.settings.vectors == "fasttext" else None
             spellings = words and {int(np.searchsorted(ids, own)): word for own, word in words.items()}
-            vectors = _pretrained(run, word_vectors, documents, len(ids), table.shape[1], run.seed, spellings)
+            vectors = pretrained(run, word_vectors, documents, len(ids), table.shape[1], run.seed, spellings)
         table[ids[1:]] = vectors[1:] * self.settings.spread
         return self._corpus(read)
 
@@ -171,7 +171,7 @@ class Neural(Method):
     def _tokens_at_once(self) -> int:
         return min(1 << 13, (1 << 25) // len(self.taxonomy)) * (8 if self.device.type == "cuda" else 1)
 
-    def _each_batch(self, texts: pl.DataFrame, work: Callable[[np.ndarray, Any], None]) -> Sequences:
+    def _each_batch(self, texts: pl.DataFrame, work: Callable[[np.ndarray, Sequence], None]) -> Sequences:
         """Call `work` with some rows and their encoding, until all are done. Callers bring their own threads."""
         read = self.lexicon.encode(texts)
         with running_on(1), torch.inference_mode():
@@ -192,7 +192,7 @@ class ByPath(Neural):
         width = min(width, len(self.ends))
         nodes, logs = np.empty((len(texts), width), np.int32), np.empty((len(texts), width), np.float32)
 
-        def search(rows: np.ndarray, document: Any) -> None:
+        def search(rows: np.ndarray, document: Sequence) -> None:
             nodes[rows], logs[rows] = self._beam.search(document, hints[rows], width, self.settings.beam)
 
         read = self._each_batch(texts, search)
@@ -203,7 +203,7 @@ class ByPath(Neural):
             return None
         paths = np.empty((len(texts), self.taxonomy.depth), np.int64)
 
-        def decode(rows: np.ndarray, document: Any) -> None:
+        def decode(rows: np.ndarray, document: Sequence) -> None:
             paths[rows] = greedy(self._beam.decoder, document, hints[rows])
 
         self._each_batch(texts, decode)
@@ -232,52 +232,8 @@ class ByNode(Neural, PerNode):
     def node_scores(self, texts: pl.DataFrame) -> NodeScores:
         scores = np.empty((len(texts), len(self.taxonomy)), np.float32)
 
-        def score(rows: np.ndarray, document: Any) -> None:
+        def score(rows: np.ndarray, document: Sequence) -> None:
             scores[rows] = self.network.head.scores(document).numpy(force=True)  # type: ignore[operator]
 
         read = self._each_batch(texts, score)
         return NodeScores(scores, read.lengths, read.familiarity)
-
-
-class OnDoc2Vec(ByNode):
-    """A method whose input is one Doc2Vec vector for all the fields."""
-
-    joins_fields = True
-
-    def encoder(self) -> nn.Module:
-        return _Only()
-
-    def _embedding(self) -> DocumentVectors:
-        self._vectors = DocumentVectors(len(self.lexicon), self.settings.width)
-        return self._vectors
-
-    def _start(self, examples: Examples, read: Sequences, run: Run) -> Corpus:
-        documents, own = self._documents(read), self._vectors
-        own.outputs[:] = _pretrained(run, doc2vec, documents, *own.outputs.shape, run.seed)
-        own.noise[1:] = torch.from_numpy(np.bincount(documents.ids, minlength=len(own.noise))[1:] ** 0.75)
-        corpus = self._corpus(read, run.threads)
-        spread, own.mean[:] = torch.std_mean(corpus.cells.values[:-1], 0, correction=0)
-        own.spread[:] = spread + 1e-6
-        return corpus
-
-    def _corpus(self, read: Sequences, threads: int = 1) -> Corpus:
-        vectors = self._vectors.infer(self._documents(read), threads)
-        return Corpus(np.arange(len(vectors) + 1), vectors, 1, self.device)
-
-    def _by_token(self, gradients: Tensor, batch: Batch, documents: NodeSets) -> Tensor:
-        """A token has no embedding here. It moves the document's vector along its output vector, so that counts."""
-        slopes = (gradients[:, 0] / self._vectors.spread)[documents.rows]
-        return (slopes * self._vectors.outputs[documents.ids]).sum(1).abs()
-
-
-class _Only(nn.Module):
-    def forward(self, words: list[Any]) -> Any:
-        return words[0]
-
-
-def _pretrained(run: Run, learn: Callable[..., np.ndarray], documents: NodeSets, *options: Any) -> Tensor:
-    """Runs on the same text share its vectors through the checkpoints' folder."""
-    checkpoint = Checkpoint(run.checkpoints, "vectors", learn.__name__, *documents, *options)
-    if not (saved := checkpoint.load()):
-        checkpoint.save((saved := ({"vectors": learn(documents, *options)}, None))[0])
-    return torch.tensor(saved[0]["vectors"])

@@ -11,7 +11,6 @@ from torch.nn import functional
 from taxopath.taxonomy import NodeSets
 
 
-
 class Sequence(NamedTuple):
     vectors: Tensor  # (batch, length, width)
     mask: Tensor  # (batch, length); false for padding

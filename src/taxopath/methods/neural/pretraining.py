@@ -1,21 +1,21 @@
 """Vectors that gensim learns from the user's own text, on one thread so that a seed gives one result."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
-from numba import uint64
-from torch import Tensor, nn
+from torch import Tensor
 
-from taxopath.kernels import dot, in_parallel, kernel, slices
+from taxopath.methods.base import Run
+from taxopath.methods.checkpoints import Checkpoint
 from taxopath.taxonomy import NodeSets
 
 #: Training reads a sample of at most this many tokens, as often as `_WORK` tokens in all allow.
 _SAMPLE = 4_000_000
 _WORK = 12_000_000
-_NEGATIVES = 5
-_INFERENCE_PASSES = 10
+NEGATIVES = 5
 
 
 class _Sentences:
@@ -26,7 +26,7 @@ class _Sentences:
         sample = documents.take(order[np.cumsum(documents.sizes[order]) <= _SAMPLE])
         known = sample.ids > 0
         self.words, self.starts = words[sample.ids[known]], np.append(0, np.cumsum(known))[sample.starts].tolist()
-        self.options = {"seed": seed, "workers": 1, "min_count": 1, "negative": _NEGATIVES}
+        self.options = {"seed": seed, "workers": 1, "min_count": 1, "negative": NEGATIVES}
         self.options["epochs"] = min(_WORK // max(len(self.words), 1), 30)
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -63,50 +63,11 @@ def doc2vec(documents: NodeSets, size: int, width: int, seed: int) -> np.ndarray
     return outputs
 
 
-class DocumentVectors(nn.Module):
-    """Infers a document's Doc2Vec vector, and as an embedding standardises it.
-
-    gensim's own inference draws on Python's hash, which differs between processes, and on a generator that all
-    documents share. Here a document's vector depends on its tokens alone.
-    """
-
-    def __init__(self, size: int, width: int) -> None:
-        super().__init__()
-        self.outputs = nn.Buffer(torch.zeros(size, width))
-        #: The chance of drawing each id as noise.
-        self.noise = nn.Buffer(torch.zeros(size))
-        self.mean, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return (vectors - self.mean) / self.spread
-
-    def infer(self, documents: NodeSets, threads: int) -> np.ndarray:
-        outputs, chances = self.outputs.numpy(force=True), np.cumsum(self.noise.numpy(force=True), dtype=float)
-        noise = np.searchsorted(chances, np.linspace(0, chances[-1], 1 << 16)).clip(max=len(chances) - 1)
-        vectors = np.zeros((len(documents.sizes), outputs.shape[1]), np.float32)
-
-        def infer(rows: slice) -> None:
-            _infer(*documents.take(np.arange(rows.start, rows.stop)), outputs, noise, vectors[rows])
-
-        in_parallel(infer, slices(documents.sizes, 1 << 16), threads)
-        return vectors
-
-
-@kernel
-def _infer(starts: np.ndarray, ids: np.ndarray, outputs: np.ndarray, noise: np.ndarray, vectors: np.ndarray) -> None:
-    for row in range(len(vectors)):
-        vector, state = vectors[row], uint64(1)
-        for done in range(_INFERENCE_PASSES):
-            rate = np.float32(0.05 * (1 - done / _INFERENCE_PASSES))
-            for own in ids[starts[row] : starts[row + 1]]:
-                for draw in range(1 + _NEGATIVES if own else 0):
-                    state = state * uint64(6364136223846793005) + uint64(own)
-                    target = noise[state >> uint64(48)] if draw else own
-                    if draw and target == own:
-                        continue
-                    output = outputs[target]
-                    step = rate * (
-                        np.float32(draw == 0) - np.float32(1) / (np.float32(1) + np.exp(-dot(vector, output)))
-                    )
-                    for i in range(len(vector)):
-                        vector[i] += step * output[i]
+def pretrained(run: Run, learn: Callable[..., np.ndarray], documents: NodeSets, *options: Any) -> Tensor:
+    """What `learn` gives. Runs on the same text share it through the checkpoints' folder."""
+    checkpoint = Checkpoint(run.checkpoints, "vectors", learn.__name__, *documents, *options)
+    if saved := checkpoint.load():
+        return torch.tensor(saved[0]["vectors"])
+    vectors = learn(documents, *options)
+    checkpoint.save({"vectors": vectors})
+    return torch.from_numpy(vectors)

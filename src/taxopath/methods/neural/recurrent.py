@@ -5,11 +5,13 @@ from torch import nn
 
 from taxopath.methods.neural.network import Dropout, Sequence, Words
 
+Kind = type[nn.RNN | nn.LSTM | nn.GRU]
+
 
 class Recurrent(nn.Module):
     """An RNN, LSTM or GRU that gives its state at the last token."""
 
-    def __init__(self, kind: type[nn.RNN | nn.LSTM | nn.GRU], n_in: int, width: int, layers: int, dropout: float):  # noqa: ANN204
+    def __init__(self, kind: Kind, n_in: int, width: int, layers: int, dropout: float) -> None:
         super().__init__()
         self.layers = nn.ModuleList(kind(width if k else n_in, width, batch_first=True) for k in range(layers))
         self.dropout = Dropout(dropout)

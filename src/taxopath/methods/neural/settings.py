@@ -94,7 +94,7 @@ class EncoderSettings(NeuralSettings):
 
 @dataclass(frozen=True)
 class HmtSettings(EncoderSettings):
-    presets: ClassVar[Presets] = {"paper": {**_HMT, "decoder_layers": 1, "decoder_heads": 8, "siblings": False, "shortcut": False, "teacher": 0.0}}
+    presets: ClassVar[Presets] = {"paper": {**_HMT, "siblings": False, "shortcut": False, "teacher": 0.0}}
     decoder_layers: int = setting(1, 1, 64)
     decoder_heads: int = setting(8, 1, 256)
     siblings: bool = switch(True)
