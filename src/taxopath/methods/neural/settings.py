@@ -39,7 +39,7 @@ _TITLES = {**_PLAIN, "rate": 1e-4, "batch": 32, "weight_decay": 0.0, "warmup": 1
 @dataclass(frozen=True)
 class NeuralSettings(Settings):
     preset: str = choice("default", "paper")
-    # Training. For `epochs`, `batch` and `warmup`, 0 asks for a value that suits the data; for the others, none.
+    # Training. For `epochs`, `batch`, `warmup` and `damping`, 0 asks for a value that suits the data.
     minutes: float = setting(15.0, 0, 100_000)
     epochs: int = setting(0, 0, 100_000)
     batch: int = setting(0, 0, 65_536)
@@ -47,7 +47,7 @@ class NeuralSettings(Settings):
     patience: int = setting(10, 0, 100_000)
     rate: float = setting(2e-3, 1e-7, 1000)
     table_rate: float = setting(0.2, 0, 1000)
-    damping: float = setting(0.03, 1e-9, 1000)
+    damping: float = setting(0.0, 0, 1000)
     decay: bool = switch(True)
     weight_decay: float = setting(0.0, 0, 1)
     clip: float = setting(0.0, 0, 1000)
@@ -63,7 +63,7 @@ class NeuralSettings(Settings):
     spread: float = setting(0.1, 0, 10)
     frozen: bool = switch(False)
     names: bool = switch(True)
-    width: int = setting(256, 2, 4096)
+    width: int = setting(128, 2, 4096)
 
     def __post_init__(self) -> None:
         for name in ("heads", "decoder_heads"):
@@ -77,10 +77,14 @@ class NeuralSettings(Settings):
 
     def suited_to(self, lessons: int, tokens: int) -> Self:
         """With values that suit this much data, where none was given."""
-        batch = max(self.batch or min(max(lessons // 200, 16), 256, 16_384 * lessons // max(tokens, 1)), 2)
+        batch = max(self.batch or min(max(lessons // 200, 16), 256, 16_384 * lessons // tokens), 2)
         steps = -(-lessons // batch)
         epochs = self.epochs or min(max(-(-4000 // steps), 4), 12)
-        return replace(self, batch=batch, epochs=epochs, warmup=self.warmup or min(steps * epochs // 20 + 1, 300))
+        warmup = self.warmup or min(steps * epochs // 20 + 1, 300)
+        damping = self.damping or float(
+            f"{15 * (lessons / tokens) ** 2:.2g}"
+        )  # a long text's tokens have less say each
+        return replace(self, batch=batch, epochs=epochs, warmup=warmup, damping=damping)
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ class HmtSettings(EncoderSettings):
     decoder_heads: int = setting(8, 1, 256)
     siblings: bool = switch(True)
     shortcut: bool = switch(True)
-    teacher: float = setting(0.5, 0, 0.95)
+    teacher: float = setting(0.6, 0, 0.95)
     beam: int = setting(4, 1, 1000)
 
 
@@ -117,16 +121,16 @@ class HeadOnEncoderSettings(HeadSettings, EncoderSettings):
 @dataclass(frozen=True)
 class HmcnSettings(HeadSettings):
     presets: ClassVar[Presets] = {
-        "default": {"terms": 1, "clip": 1.0},
-        "paper": {**_HMT_TRAINING, "tokens": 50, "clip": 1.0},
+        "default": {"terms": 1, "clip": 1.0, "width": 256},
+        "paper": {**_HMT_TRAINING, "tokens": 50, "clip": 1.0, "width": 256},
     }
 
 
 @dataclass(frozen=True)
 class HarnnSettings(HeadSettings):
     presets: ClassVar[Presets] = {
-        "default": {"head_width": 512, "clip": 1.25, "width": 128},
-        "paper": {**_HMT_TRAINING, "head_width": 512, "clip": 1.25, "tokens": 50, "dropout": 0.5},
+        "default": {"head_width": 512, "clip": 1.25},
+        "paper": {**_HMT_TRAINING, "head_width": 512, "clip": 1.25, "tokens": 50, "dropout": 0.5, "width": 256},
     }
     embedding_width: int = setting(100, 2, 4096)
     rescale: bool = switch(False)
@@ -143,8 +147,8 @@ class TitleSettings(NeuralSettings):
     """In the title paper, a table of word2vec or fastText vectors is frozen, and only a lookup table learns."""
 
     presets: ClassVar[Presets] = {
-        "default": {"width": 128, "vectors": "lookup", "clip": 1.0},
-        "paper": {**_TITLES, "width": 128, "vectors": "lookup", "frozen": True},
+        "default": {"vectors": "lookup", "clip": 1.0},
+        "paper": {**_TITLES, "vectors": "lookup", "frozen": True},
     }
     embedding_width: int = setting(128, 2, 4096)
     layers: int = setting(1, 1, 64)
