@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from taxopath.cli import options
-from taxopath.cli.display import out, plain, progress
+from taxopath.cli.display import out, plain, progress, say
 from taxopath.cli.inputs import Reading, setting_pairs, with_reading
 from taxopath.errors import TaxopathError, counted
+from taxopath.extras import require_extras
 
 if TYPE_CHECKING:
     from taxopath import Classifier
@@ -23,8 +24,9 @@ def train(
     ] = None,
     valid: options.ValidFile = None,
     method: Annotated[
-        str, Option(metavar="NAME", help="linear, best, embedding, hmt, or another from docs/methods.md.")
-    ] = "linear",
+        str | None,
+        Option(metavar="NAME", help="linear (the default), best, embedding, hmt, or another from docs/methods.md."),
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One of the method's settings; repeat for more.")
     ] = None,
@@ -37,6 +39,7 @@ def train(
         raise TaxopathError("There is nothing to learn from. Give a file of labelled documents, or --taxonomy FILE.")
     Classifier.check_destination(output)
     chosen = dict(setting_pairs(settings))
+    method = method or ("linear" if data else _for_names_alone())
     model = Classifier(reading.tree, method, fields=reading.fields, settings=chosen, random_state=seed)
     documents, labels = reading.labelled(*data) if data else ([], [])
     checks = reading.labelled(valid) if valid else None
@@ -47,6 +50,17 @@ def train(
     Classifier.clear_checkpoints(checkpoints)
     for line in _summary(model, output):
         out.print(plain(line), soft_wrap=True)
+
+
+def _for_names_alone() -> str:
+    """With no examples, a pretrained encoder knows what the names mean."""
+    try:
+        require_extras("The method best, which does much better with no examples,", "embedding")
+    except TaxopathError as missing:
+        say(f"Using the method linear. {missing}")
+        return "linear"
+    say("There are no examples, so the method is best. With --method linear, no encoder is downloaded.")
+    return "best"
 
 
 def _summary(model: "Classifier", folder: Path) -> list[str]:

@@ -126,7 +126,7 @@ def test_the_taxonomy_alone_is_enough_to_train():
 def test_weights_of_another_shape_are_refused():
     method = small("hmt", epochs=1).fit(*collection(14))._model.method
     with pytest.raises(ValueError, match="do not fit"):
-        method.restore({**method.arrays(), "head.levels.1.2.bias": np.zeros(1, np.float32)}, 2)
+        method.restore({**method.arrays(), "head.levels.1.0.bias": np.zeros(1, np.float32)}, 2)
 
 
 def test_without_the_extra_training_and_loading_give_the_install_command(tmp_path, monkeypatch):

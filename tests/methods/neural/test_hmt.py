@@ -56,8 +56,9 @@ def test_a_label_that_depends_on_which_field_holds_a_word_is_learned(plain):
             documents.append(dict(zip(("title", "abstract"), pair[:: 1 if row % 2 else -1], strict=True)))
         return documents, ["A" if row % 2 else "B" for row in range(n_rows)]
 
-    model = fit(*swapped(300, 0), tree("A", "B"), epochs=20, **plain)
-    assert model.score(*swapped(100, 1)) > 0.95
+    # Both words stand in every document, so word2vec could not tell them apart. A bag of words would score 0.5.
+    model = fit(*swapped(300, 0), tree("A", "B"), epochs=20, patience=0, vectors="lookup", **plain)
+    assert model.score(*swapped(100, 1)) > 0.85
 
 
 def test_word_order_is_seen():

@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,8 +94,7 @@ def _graph(folder: Path, tokenizer: str, recipe: Recipe) -> bytes:
     exact = Encoder(source.read_bytes() if source.suffix == ".onnx" else _export(folder), tokenizer, recipe)
     small = Encoder(quantized(exact.graph), tokenizer, recipe)
     chosen = small if (small.encode(_PROBES) * exact.encode(_PROBES)).sum(axis=1).mean() >= _LEAST_COSINE else exact
-    with suppress(TaxopathError):  # a read-only cache costs only time
-        kept.save({"graph": chosen.arrays()["graph"]})
+    kept.save({"graph": chosen.arrays()["graph"]})
     return chosen.graph
 
 

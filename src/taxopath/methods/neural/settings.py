@@ -103,7 +103,7 @@ class HmtSettings(EncoderSettings):
     decoder_heads: int = setting(8, 1, 256)
     siblings: bool = switch(True)
     shortcut: bool = switch(True)
-    teacher: float = setting(0.6, 0, 0.95)
+    teacher: float = setting(0.4, 0, 0.95)
     beam: int = setting(4, 1, 1000)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from taxopath.errors import counted
 from taxopath.studies.hmt import predictions
 from taxopath.studies.hmt.claims import claims
 from taxopath.studies.hmt.findings import DEFAULTS, HMT, PAPER, SEEDS, SWEPT, VALUES, Finding, Sweep
@@ -27,10 +26,10 @@ def reproduce(
     runner: Runner,
     report: Report,
 ) -> dict[str, Any]:
-    own = deal_settings([*PAPER.values(), *DEFAULTS.values()], settings)
+    own = deal_settings(list(PAPER.values()), settings)
 
     def trial(method: str, preset: bool) -> Trial:
-        return Trial.budgeted(method, budget, ({"preset": "paper"} if preset else {}) | own[method], seed)
+        return Trial.budgeted(method, budget, {"preset": "paper"} | own[method] if preset else {}, seed)
 
     models = {HMT: Job(trial("hmt", True), split, predictions.WITH_EXPERT)}
     models |= {name: Job(trial(method, False), split, predictions.AS_ANSWERED) for name, method in DEFAULTS.items()}
@@ -62,10 +61,10 @@ def reproduce(
         {point: on_sample[job] for point, job in swept.items() if job in on_sample},
         [on_sample[job] for job in seeds if job in on_sample],
     )
+    changes = "".join(f", `{name}={value}`" for name, value in (settings or {}).items())
     report.say(
-        f"The paper's nine models have its settings (`preset=paper`), and each network had {budget:g} min for its "
+        f"The paper's nine models have `preset=paper`{changes}, and each network had {budget:g} min for its "
         f"training steps. Beside them stand `hmt` and `linear` as Taxopath ships them. The seed is {seed}."
-        + (f" {counted(len(settings), 'setting')} changed that; `runs.jsonl` has them all." if settings else "")
     )
     data_section(report, split)
     training_section(report, findings)

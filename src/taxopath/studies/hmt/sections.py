@@ -1,5 +1,6 @@
 """The tables and plots of the paper's data and of its six studies."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,16 @@ def training_section(report: Report, findings: Findings) -> None:
     if findings:
         report.say("## The training", "The seconds include word vectors and calibration.")
         report.table("training", [{"Model": name, **effort(finding.record)} for name, finding in findings.items()])
+        _warn_of_warm_up(report, findings.values())
+
+
+def _warn_of_warm_up(report: Report, findings: Iterable[Finding]) -> None:
+    runs = [finding.record.facts for finding in findings if finding.record.facts["training"]]
+    if short := sum(run["training"]["steps"] < run["settings"]["warmup"] for run in runs):
+        report.say(
+            f"**{counted(short, 'run')} ended before the rate had warmed up**, so these figures mostly measure the "
+            "budget. Raise `--budget`, or use fewer and smaller steps, as in `--set warmup=100 --set batch=32`."
+        )
 
 
 def sensitivity_section(report: Report, sweep: Sweep) -> None:
@@ -63,6 +74,7 @@ def sensitivity_section(report: Report, sweep: Sweep) -> None:
     runs += [("Seed", finding.record.facts["seed"], finding) for finding in sweep.seeds]
     rows = [{"Setting": name, "Value": value, **_named(own.f1[-1]), **effort(own.record)} for name, value, own in runs]
     report.table("5-sensitivity", rows)
+    _warn_of_warm_up(report, {id(own): own for _, _, own in runs}.values())
 
     def series(name: str, kind: int) -> np.ndarray:
         return np.array([own.f1[-1, kind, 0] if (own := sweep.points.get((name, n))) else np.nan for n in VALUES])

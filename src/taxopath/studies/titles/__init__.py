@@ -73,10 +73,11 @@ def reproduce(
         return Entry(group[0].trial, records) if len(records) == len(group) else None
 
     sizes = [f"{n_rows:,} for {part}" for part, n_rows in split.sizes.items()]
+    changes = "".join(f", `{name}={value}`" for name, value in (settings or {}).items())
     report.say(
         f"Titles alone: {listed(sizes)}, under {counted(len(rows.taxonomy), 'node')}. The models have the paper's "
-        f"recipe (`preset=paper`), and each network had {budget:g} min for its training steps. The seed is {seed}."
-        + (f" {counted(len(settings), 'setting')} changed that; `runs.jsonl` has them all." if settings else ""),
+        f"recipe (`preset=paper`{changes}), and each network had {budget:g} min for its training steps. "
+        f"The seed is {seed}.",
         "A cell has the macro AUROC of the raw node scores on the test rows, in per cent, ± half of its 95 % bootstrap "
         "interval. The paper's own figure, from its 34,572 training titles, follows in parentheses. A star marks each "
         "method's best cell on the validation rows.",
