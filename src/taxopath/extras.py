@@ -11,7 +11,9 @@ EXTRAS = {
     "embedding": ("huggingface_hub", "onnx", "onnxruntime", "tokenizers"),
     "import": ("ijson",),
     "neural": ("torch", "gensim"),
-    "plots": ("matplotlib",),
+    "plots": ("jinja2", "matplotlib"),
+    "ray": ("ray", "pandas", "pyarrow"),
+    "server": ("fastapi", "uvicorn"),
     "sklearn": ("sklearn",),
     "wandb": ("wandb",),
 }
