@@ -14,6 +14,7 @@ from taxopath.cli.display import LogHandler, say
 from taxopath.cli.evaluate import evaluate
 from taxopath.cli.inspect import inspect
 from taxopath.cli.predict import predict
+from taxopath.cli.serve import serve
 from taxopath.cli.train import train
 from taxopath.faults import fault
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, inspect, compare):
+for command in (train, predict, evaluate, inspect, compare, serve):
     app.command()(command)
 app.add_typer(reproduce.app, name="reproduce")
 app.add_typer(importing.app, name="import")
