@@ -11,25 +11,51 @@ from taxopath.formats.columns import TEXT, text_fields
 from taxopath.methods.base import Examples
 from taxopath.taxonomy import Taxonomy
 
+_JOINT = ". "
+
 
 def texts_for(documents: pl.DataFrame, fields: Mapping[str, int]) -> pl.DataFrame:
     """One column for each of a model's fields, which are given with their typical sizes."""
     present = text_fields(documents)
-    if list(fields) == [TEXT] and TEXT not in present:
-        return documents.select(pl.concat_str(present, separator=". ", ignore_nulls=True).alias(TEXT))
+    if _joins(present, fields):
+        return documents.select(pl.concat_str(present, separator=_JOINT, ignore_nulls=True).alias(TEXT))
     if not any(name in fields for name in present) and TEXT not in present:
         raise TaxopathError(f"The model reads {listed(fields)}, and the documents have {listed(present)}.")
     empty = pl.Series([""]).new_from_index(0, len(documents))
     columns = {name: documents[name] if name in present else empty for name in fields}
     columns = {name: cells.fill_null("") if cells.has_nulls() else cells for name, cells in columns.items()}
     if TEXT in present and TEXT not in fields:
-        # Plain text goes to the field that is nearest to it in length.
-        text = documents[TEXT].fill_null("")
-        lengths = text.str.len_bytes().to_numpy()
-        nearest = np.abs(np.log((lengths[:, None] + 1) / np.array(list(fields.values())))).argmin(axis=1)
+        homes = _homes(documents[TEXT], fields)
         for place, name in enumerate(fields):
-            columns[name] = text.zip_with(pl.Series((nearest == place) & (lengths > 0)), columns[name])
+            columns[name] = documents[TEXT].zip_with(pl.Series(homes == place), columns[name])
     return pl.DataFrame(columns)
+
+
+def origins(
+    documents: pl.DataFrame, fields: Mapping[str, int], rows: np.ndarray, columns: np.ndarray, starts: np.ndarray
+) -> tuple[pl.Series, np.ndarray]:
+    """Undo `texts_for` for some characters of its cells: the documents' own field, and the offset there."""
+    present, names = text_fields(documents), [*fields, TEXT]
+    if _joins(present, fields):
+        lengths = np.array([documents[name].str.len_chars().to_numpy() for name in present], float)
+        room = np.nan_to_num(lengths + len(_JOINT)).astype(np.int64)  # a null takes none
+        ends = room.cumsum(axis=0)
+        names, columns = present, (ends[:, rows] <= starts).sum(axis=0)
+        starts = starts - (ends - room)[columns, rows]
+    elif TEXT in present and TEXT not in fields:
+        columns = np.where(_homes(documents[TEXT], fields)[rows] == columns, len(fields), columns)
+    return pl.Series(names).gather(columns), starts
+
+
+def _joins(present: list[str], fields: Mapping[str, int]) -> bool:
+    return list(fields) == [TEXT] and TEXT not in present
+
+
+def _homes(text: pl.Series, fields: Mapping[str, int]) -> np.ndarray:
+    """Plain text goes to the field that is nearest to it in length. -1 stands for no text."""
+    lengths = text.str.len_bytes().to_numpy()  # NaN for a null
+    nearest = np.abs(np.log((lengths[:, None] + 1) / np.array(list(fields.values())))).argmin(axis=1)
+    return np.where(lengths > 0, nearest, -1)
 
 
 def refuse_echoes(examples: Examples, taxonomy: Taxonomy) -> None:

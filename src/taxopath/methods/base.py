@@ -72,6 +72,27 @@ class Ranking(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+class Clues(NamedTuple):
+    """How much each token speaks for its row's node. A token is a word, or a character of a script without spaces.
+
+    Those of cell `(row, field)` are at `starts[row * fields + field]` and up to the next start, in order.
+    """
+
+    starts: np.ndarray  # (cells + 1,) int64
+    spans: np.ndarray  # (tokens, 2) int32: where each starts and ends in its cell, in characters
+    keys: np.ndarray  # (tokens,) uint32, equal for tokens that fold alike
+    weights: np.ndarray  # (tokens,) float32, in log-odds
+    ties: np.ndarray  # (tokens,) float32: how firmly a character forms a word with the one before; 0 if it cannot
+
+    @classmethod
+    def of(cls, starts: np.ndarray, spans: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> "Clues":
+        """For a method that knows nothing of where words end: characters that both weigh much belong together."""
+        single, ties = spans[:, 1] - spans[:, 0] == 1, np.zeros(len(weights), np.float32)
+        touching = (spans[1:, 0] == spans[:-1, 1]) & single[1:] & single[:-1]
+        ties[1:] = touching * np.sqrt(weights[1:].clip(0) * weights[:-1].clip(0))
+        return cls(starts, spans, np.ascontiguousarray(keys), weights.astype(np.float32), ties)
+
+
 class Method(ABC):
     settings_class: ClassVar[type[Settings]]
     #: A costly method is trained once, with some rows held aside for good, and not once more for each fold.
@@ -109,6 +130,11 @@ class Method(ABC):
 
     def cut_fields(self, texts: pl.DataFrame) -> np.ndarray | None:
         """(rows, fields): which cells are too long to be read in full. None if the method reads everything."""
+        return None
+
+    def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues | None:
+        """What each token adds to the odds that a row lies at or below its node, given its hint. Rows come as for
+        `rank`. With None, words are judged by hiding them."""
         return None
 
     def free_paths(self, texts: pl.DataFrame, hints: np.ndarray) -> NodeSets | None:
