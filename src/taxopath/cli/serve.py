@@ -1,5 +1,6 @@
 """`taxopath serve`."""
 
+import logging
 import os
 import re
 import signal
@@ -13,7 +14,10 @@ from taxopath.cli.display import say
 from taxopath.errors import TaxopathError
 from taxopath.extras import require_extras
 
+log = logging.getLogger(__name__)
+
 _TOKEN_VARIABLE = "TAXOPATH_TOKEN"
+_DATABASE = Path("taxopath-reviews.sqlite")
 
 
 def serve(
@@ -25,9 +29,7 @@ def serve(
     token_file: Annotated[
         Path | None, Option(metavar="FILE", help=f"A file that holds the access token. Default: ${_TOKEN_VARIABLE}.")
     ] = None,
-    database: Annotated[Path, Option(metavar="FILE", help="Where the review page keeps uploads and decisions.")] = Path(
-        "taxopath-reviews.sqlite"
-    ),
+    database: Annotated[Path, Option(metavar="FILE", help="Where the review page keeps its work.")] = _DATABASE,
 ) -> None:
     """Run the review page and the REST service."""
     require_extras("taxopath serve", "server")
@@ -44,11 +46,7 @@ def serve(
         serving = Serving(model_folder)
         app = create_app(serving, database.absolute(), token)
         if not is_loopback(host):
-            say(
-                "HTTP is not encrypted. Unless you trust the network, put HTTPS in front.",
-                "Warning: ",
-                "yellow",
-            )
+            log.warning("HTTP is not encrypted. Unless you trust the network, put HTTPS in front.")
         model = f'the model "{serving.current.name}"' if model_folder else "the built-in model"
         say(f"Serving {model}, version {serving.current.version}, at {running.address(listener)} (Ctrl-C stops it).")
         running.run(app, serving, listener)

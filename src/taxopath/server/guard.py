@@ -39,6 +39,9 @@ class Guard:
     token: str | None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self.app(scope, receive, send)
+            return
         headers = Headers(scope=scope)
         limit = MAX_UPLOAD_MB if (scope["method"], scope["path"]) == _UPLOAD else MAX_REQUEST_MB
         exchange = _Exchange(receive, send, headers, limit)

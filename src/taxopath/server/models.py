@@ -63,8 +63,10 @@ def _open(folder: Path | None) -> Served:
 
 def _warm_up(classifier: Classifier) -> None:
     """Compile the kernels and fill the caches, which would otherwise hold up the first requests."""
-    nodes = classifier.taxonomy_.nodes[:2]
-    classifier.classify([node.name for node in nodes], nodes[0].code, top_k=2)
+    nodes = classifier.taxonomy_.nodes[:8]
+    names, codes = [node.name for node in nodes], [node.code for node in nodes]
+    classifier.classify(names, top_k=2, check=codes, group_by=1)
+    classifier.classify(names[:1], codes[0])
 
 
 def _files(folder: Path | None) -> dict[str, tuple[int, int, int]]:
