@@ -53,7 +53,8 @@ class Scores(NamedTuple):
 
     nodes: np.ndarray  # (rows, width), with -1 for none
     shares: np.ndarray  # (rows, width)
-    traits: np.ndarray  # (rows, 3), as logarithms: the relative length, the hint's narrowing, the expected labels
+    #: (rows, 4). As logarithms: the relative length, the hint's narrowing, the expected labels. Then the list's cover.
+    traits: np.ndarray
 
     def best_first(self) -> "Scores":
         # Filler goes last, also where a real node's share has underflowed to 0.
@@ -63,13 +64,31 @@ class Scores(NamedTuple):
 
     def by_node(self, taxonomy: Taxonomy) -> tuple[NodeSets, np.ndarray]:
         """The nodes at or above each row's end nodes, and for each the sum of the shares at or below it."""
-        room = len(self.nodes) * min(len(taxonomy), self.nodes.shape[1] * int(taxonomy.lineages.sizes.max()))
+        return self._by_group(taxonomy.lineages)
+
+    def summed(self, groups: NodeSets, wanted: np.ndarray) -> np.ndarray:
+        """The summed share of each of a row's `wanted` groups. `groups` holds those that each node counts for."""
+        (starts, ids), sums = self._by_group(groups)
+        found = np.zeros(wanted.shape, np.float32)
+        _pick(starts, ids, sums, np.array(wanted, np.int32, order="C"), found)
+        return found
+
+    def best_groups(self, groups: NodeSets, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, n) each: the groups with the largest sums, then -1, and those sums."""
+        (starts, ids), sums = self._by_group(groups)
+        best, found = np.full((len(self.nodes), n), -1, np.int32), np.zeros((len(self.nodes), n), np.float32)
+        _largest(starts, ids, sums, best, found)
+        return best, found
+
+    def _by_group(self, groups: NodeSets) -> tuple[NodeSets, np.ndarray]:
+        n_groups = int(groups.ids.max(initial=0)) + 1
+        room = len(self.nodes) * min(n_groups, self.nodes.shape[1] * int(groups.sizes.max()))
         starts, ids, shares = (
             np.zeros(len(self.nodes) + 1, np.int64),
             np.empty(room, np.int32),
             np.empty(room, np.float32),
         )
-        _sum_upwards(self.nodes, self.shares, *taxonomy.lineages, np.full(len(taxonomy), -1), starts, ids, shares)
+        _sum_upwards(self.nodes, self.shares, *groups, np.full(n_groups, -1), starts, ids, shares)
         return NodeSets(starts, ids[: starts[-1]]), np.minimum(shares[: starts[-1]], 1)
 
 
@@ -122,7 +141,8 @@ class Calibration:
         nodes, shares = scores.by_node(taxonomy)
         counts = (shares > 0.02) & ~taxonomy.covers(nodes.ids, hints[nodes.rows])
         rows, ids = nodes.rows[counts], nodes.ids[counts]
-        path_curve = _fit_curve(shares[counts], scores.traits[rows], taxonomy.with_ancestors(labels).holds(rows, ids))
+        traits, right = scores.traits[rows], taxonomy.with_ancestors(labels).holds(rows, ids)
+        path_curve = _fit_curve(shares[counts] * traits[:, 3], traits, right)
         return sharpening, own_curve, path_curve
 
     def sharpen(self, ranking: Ranking, hints: np.ndarray, rounds: np.ndarray | int = 0) -> Scores:
@@ -132,7 +152,11 @@ class Calibration:
         places = (2 * rounds + hinted)[:, None] * len(self.examples) + ranking.nodes
         tilts, company = self._by_node.take(places, axis=1)
         shares = _softmax(np.where(ranking.nodes < 0, -np.inf, powers * np.log(ranking.shares + _TINY) + tilts))
-        return Scores(ranking.nodes, shares, np.stack([*row_terms[1:], (shares * company).sum(axis=1)], axis=1))
+        # The nodes that a short list leaves out count for as much as its last one, so that no sum is quite certain.
+        is_short = self._n_ends / np.exp(row_terms[2]) > shares.shape[1] + 0.5
+        cover = 1 / (1 + is_short * shares.min(axis=1))
+        traits = np.stack([*row_terms[1:], (shares * company).sum(axis=1), cover], axis=1)
+        return Scores(ranking.nodes, shares, traits)
 
     def own(self, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """The chance that an end node with this share is one of the document's own labels."""
@@ -140,7 +164,7 @@ class Calibration:
 
     def on_path(self, shares: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """The chance that a node with this summed share is on one of the document's paths."""
-        return _follow(self.path_curve, shares, traits)
+        return _follow(self.path_curve, shares * traits[..., 3], traits)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -152,6 +176,11 @@ class Calibration:
         restored = cls(**{name: checked(arrays[name], like.dtype.type, *like.shape) for name, like in plain.items()})
         require(restored.lengths.min() > 0)
         return restored
+
+    @cached_property
+    def _n_ends(self) -> float:
+        """A leaf narrows them to one."""
+        return float(np.exp(self.narrowing.max()))
 
     @cached_property
     def _by_node(self) -> np.ndarray:
@@ -204,7 +233,7 @@ def _follow(curves: np.ndarray, shares: np.ndarray, traits: np.ndarray) -> np.nd
 
     def follow(curve: np.ndarray) -> np.ndarray:
         heights = (curve[:_N_SLOPES, None] * _stretches(_KNOTS)).sum(axis=0) + curve[_N_SLOPES]
-        return np.interp(log_odds, _KNOTS, heights) + np.einsum("...t,t->...", traits, curve[_N_SLOPES + 1 :])
+        return np.interp(log_odds, _KNOTS, heights) + np.einsum("...t,t->...", traits[..., :3], curve[_N_SLOPES + 1 :])
 
     logits = np.where(hinted, follow(curves[1]), follow(curves[0])) if hinted.any() else follow(curves[0])
     return np.where(shares > 0, 1 / (1 + np.exp(-logits.clip(-80, 80))), 0)
@@ -213,7 +242,7 @@ def _follow(curves: np.ndarray, shares: np.ndarray, traits: np.ndarray) -> np.nd
 def _fit_curve(shares: np.ndarray, traits: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Logistic regression, as a softmax between yes and no. The curve is kept rising, so no child passes its parent."""
     shares, traits, right = (_spread(column, _CURVE_POINTS) for column in (shares, traits, right))
-    terms = np.vstack([_stretches(_log_odds(shares)), np.ones(len(shares), np.float32), traits.T])
+    terms = np.vstack([_stretches(_log_odds(shares)), np.ones(len(shares), np.float32), traits.T[:3]])
     doubt = 1 / (right.sum() + 2)  # Laplace's rule: 70 right out of 70 is not certainty
     chances = right * (1 - doubt)
     evidence, outcomes = np.stack([terms, np.zeros_like(terms)], axis=2), np.stack([chances, 1 - chances], axis=1)
@@ -282,3 +311,26 @@ def _sum_upwards(
                     n += 1
                 sums[places[node]] += shares[row, k]
         starts[row + 1] = n
+
+
+@kernel
+def _pick(starts: np.ndarray, ids: np.ndarray, sums: np.ndarray, wanted: np.ndarray, found: np.ndarray) -> None:
+    for row in range(len(wanted)):
+        for k in range(wanted.shape[1]):
+            for j in range(starts[row], starts[row + 1]):
+                if ids[j] == wanted[row, k]:
+                    found[row, k] = sums[j]
+                    break
+
+
+@kernel
+def _largest(starts: np.ndarray, ids: np.ndarray, sums: np.ndarray, best: np.ndarray, found: np.ndarray) -> None:
+    """It uses up `sums`."""
+    for row in range(len(best)):
+        for k in range(best.shape[1]):
+            place = -1
+            for j in range(starts[row], starts[row + 1]):
+                if sums[j] > found[row, k]:
+                    place, found[row, k] = j, sums[j]
+            if place >= 0:
+                best[row, k], sums[place] = ids[place], 0

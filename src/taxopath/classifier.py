@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from taxopath import storage
-from taxopath.answers import AnswerTable, note_cuts
-from taxopath.errors import NotFittedError, TaxopathError, listed
+from taxopath.answers import Answerer, Options
+from taxopath.errors import NotFittedError, TaxopathError, listed, whole_number
 from taxopath.evaluation.testing import evaluate
-from taxopath.examples import paired, read_examples, read_for_model, wanted_fields
+from taxopath.examples import codes_to_check, paired, read_examples, read_for_model, wanted_fields
 from taxopath.fields import texts_for
 from taxopath.formats.columns import TEXT
 from taxopath.formats.labels import resolve_hints, resolve_labels
@@ -31,7 +30,6 @@ from taxopath.training import train
 
 #: Called now and then with the share of the work that is done, perhaps from another thread.
 Progress = Callable[[float], None]
-MAX_TOP_K = 100
 _PARAMETERS = ("taxonomy", "method", "fields", "settings", "random_state", "n_jobs")
 
 
@@ -86,17 +84,38 @@ class Classifier:
             run = Run(seed, self._threads, advance, status or (lambda words: None), checks, folder)
             return self._adopt(train(taxonomy, examples, self.method, settings, run))
 
-    def classify(self, documents: Any, hints: Any = None, *, top_k: int = 1) -> pl.DataFrame:
-        """The table of answers, one row for each document. `top_k` adds the next best codes."""
-        top_k = whole_number("top_k", top_k, 1, MAX_TOP_K)
+    def classify(
+        self,
+        documents: Any,
+        hints: Any = None,
+        *,
+        top_k: int = 1,
+        precision: float | None = None,
+        shorten: bool = True,
+        explain: bool = False,
+        check: Any = None,
+        group_by: int | str | None = None,
+        levels: bool = False,
+    ) -> pl.DataFrame:
+        """The table of answers, one row for each document. `top_k` adds the next best codes.
+
+        With `precision`, an answer goes only as deep as can be trusted; if not to `shorten`, it is whole or empty.
+        `explain` adds the words behind it, and `levels` its path with a confidence for each level. `check` holds codes
+        to judge, or names the documents' column of them. `group_by` adds panels: a level, or a column of the code
+        list. The precision then applies to the panel.
+        """
+        options = Options(top_k, precision, shorten, explain, group_by, levels)
         frame, texts, hint_ids = self._prepare(documents, hints)
-        answers = self._fitted.answer(texts, hint_ids, self._threads, top_k)
         shown = next((name for name in ("title", TEXT) if name in frame), None)
         title = frame[shown] if shown else pl.Series([""]).new_from_index(0, len(frame))
-        columns = self._table.build(answers, top_k, show_hints=hints is not None or "hint" in frame)
-        if (cut := self._fitted.method.cut_fields(texts)) is not None:
-            columns["note"] = note_cuts(columns["note"], cut, texts.columns)
+        checked, hinted = codes_to_check(check, documents, frame), hints is not None or "hint" in frame
+        columns = self._answerer.columns(frame, texts, hint_ids, checked, options, self._threads, show_hints=hinted)
         return with_kept(pl.DataFrame({"id": frame["id"], "title": title, **columns}), frame)
+
+    def panels(self, group_by: int | str) -> dict[str, tuple[str, str]]:
+        """For each code, its panel and the panel's name; both are empty if it has none."""
+        self._fitted  # noqa: B018 (it refuses an untrained model)
+        return self._answerer.panels(Options(group_by=group_by).group_by).by_code()
 
     def predict(self, documents: Any, hints: Any = None) -> np.ndarray:
         """The best code for each document, or `""` for no answer."""
@@ -165,6 +184,7 @@ class Classifier:
         model = self._fitted
         return {
             **deepcopy(model.facts),
+            "version": self._version,
             "settings": asdict(model.method.settings),
             "fields": list(model.fields),
             "nodes": len(model.taxonomy),
@@ -174,7 +194,7 @@ class Classifier:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model whole or not at all. A folder that holds anything but a model is refused."""
-        storage.save(self._fitted, folder)
+        self._version = storage.save(self._fitted, folder)
 
     check_destination = staticmethod(storage.check_destination)
     clear_checkpoints = staticmethod(clear_checkpoints)
@@ -182,10 +202,10 @@ class Classifier:
     @classmethod
     def load(cls, folder: str | PathLike[str] | None = None, *, n_jobs: int | None = None) -> Self:
         """Open a saved model, or with no `folder` the built-in one."""
-        model = storage.load(storage.BUILT_IN if folder is None else folder)
+        model, version = storage.load(storage.BUILT_IN if folder is None else folder)
         settings, facts = asdict(model.method.settings), model.facts
         loaded = cls(model.taxonomy, facts["method"], settings=settings, random_state=facts["seed"], n_jobs=n_jobs)
-        return loaded._adopt(model)
+        return loaded._adopt(model, version)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _PARAMETERS}
@@ -214,8 +234,8 @@ class Classifier:
     def __repr__(self) -> str:
         return f"Classifier(taxonomy={self.taxonomy!r}, method={self.method!r})"
 
-    def _adopt(self, model: Model) -> Self:
-        self._model, self._table = model, AnswerTable(model.taxonomy, model.facts["calibrated"])
+    def _adopt(self, model: Model, version: str | None = None) -> Self:
+        self._model, self._version, self._answerer = model, version, Answerer(model)
         self._codes = np.array([*model.taxonomy.codes, ""], object)
         self.taxonomy_ = model.taxonomy
         #: The codes at which a path may end, sorted: every leaf, and the inner nodes that were some row's label.
@@ -243,9 +263,3 @@ class Classifier:
             own = resolve_hints(frame["hint"], model.taxonomy, len(frame))
             hint_ids = np.where(own >= 0, own, hint_ids)
         return frame, texts_for(frame, model.fields), hint_ids
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise TaxopathError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
-    return int(value)

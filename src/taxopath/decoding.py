@@ -36,6 +36,10 @@ class Answers(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
+    def scores(self) -> Scores:
+        return Scores(self.nodes, self.shares, self.traits)
+
+    @property
     def labels(self) -> NodeSets:
         return NodeSets.of(self.chosen.sum(axis=1), self.nodes[self.chosen])
 

@@ -1,6 +1,8 @@
 """The one exception that users see, and the wording that messages share."""
 
 from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
 
 
 class TaxopathError(ValueError):
@@ -9,6 +11,12 @@ class TaxopathError(ValueError):
 
 class NotFittedError(TaxopathError, AttributeError):
     """A `Classifier` was used before it was trained. Its bases are those of scikit-learn's error of this name."""
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise TaxopathError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")
+    return int(value)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

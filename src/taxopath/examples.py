@@ -10,9 +10,9 @@ import polars as pl
 
 from taxopath.errors import TaxopathError, counted
 from taxopath.fields import refuse_echoes, texts_for
-from taxopath.formats.columns import TEXT, text_fields
-from taxopath.formats.labels import resolve_labels
-from taxopath.formats.memory import as_documents
+from taxopath.formats.columns import CHECKED, TEXT, text_fields
+from taxopath.formats.labels import given_claims, resolve_labels
+from taxopath.formats.memory import as_documents, column_of
 from taxopath.methods.base import Examples
 from taxopath.taxonomy import NodeSets, Taxonomy
 from taxopath.text import has_words, typical_sizes
@@ -55,6 +55,17 @@ def read_for_model(documents: Any, model_fields: Mapping[str, int], fields: Sequ
     chosen = [fields] if isinstance(fields, str) else fields or ()
     renamed = [field for field in chosen if "=" in field and field.partition("=")[2] in names]
     return as_documents(documents, fields=renamed, model_fields=wanted_fields(model_fields))
+
+
+def codes_to_check(check: Any, documents: Any, frame: pl.DataFrame) -> pl.Series | None:
+    """`check` holds the codes, or names their column in `documents`, which were read as `frame`."""
+    if check is None or (isinstance(check, str) and CHECKED in frame):
+        return frame.get_column(CHECKED, default=None)
+    if not isinstance(check, str):
+        return given_claims(check, len(frame))
+    if not len(frame):
+        return pl.Series([], dtype=pl.String)
+    return column_of(documents, check, "check")
 
 
 def wanted_fields(model_fields: Mapping[str, int]) -> list[str] | None:

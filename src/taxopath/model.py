@@ -35,20 +35,21 @@ class Model:
         width = max(top_k, SHORT_LIST)
 
         def decode(rows: slice) -> Answers:
-            scores, outcomes = self._score(texts[rows], hints[rows], width)
+            scores, outcomes = self.score(texts[rows], hints[rows], width)
             return self.decoder.decode(scores, outcomes, hints[rows], self.calibration, self.taxonomy)
 
         return Answers.join(in_slices(decode, texts, width, threads))
 
     def score_all(self, texts: pl.DataFrame, hints: np.ndarray) -> Scores:
         """The share of every end node. A row that gets no answer has equal shares."""
-        scores, outcomes = self._score(texts, hints, len(self.method.ends))
+        scores, outcomes = self.score(texts, hints, len(self.method.ends))
         silent = outcomes != Outcome.ANSWERED
         possible = scores.nodes[silent] >= 0
         scores.shares[silent] = possible / possible.sum(axis=1, keepdims=True)
         return scores
 
-    def _score(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> tuple[Scores, np.ndarray]:
+    def score(self, texts: pl.DataFrame, hints: np.ndarray, width: int) -> tuple[Scores, np.ndarray]:
+        """The shares of the likeliest `width` end nodes, and each row's outcome."""
         ranking = self.method.rank(texts, hints, width)
         outcomes = self.decoder.outcomes(has_words(texts), ranking.familiarity)
         return self.calibration.sharpen(ranking, hints), outcomes

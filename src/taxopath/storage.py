@@ -56,10 +56,11 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
         )
 
 
-def save(model: Model, folder: str | os.PathLike[str]) -> None:
+def save(model: Model, folder: str | os.PathLike[str]) -> str:
+    """Return the model's version."""
     check_destination(folder)
     held = model.held_aside
-    nodes = [[node.code, node.name, node.parents, node.description, node.aliases] for node in model.taxonomy.nodes]
+    nodes = [[n.code, n.name, n.parents, n.description, n.aliases, *n.cells] for n in model.taxonomy.nodes]
     rows = {**held.ranking._asdict(), "hints": held.hints, "rounds": held.rounds, **held.labels._asdict()}
     parts = {
         "taxonomy": ("[\n" + ",\n".join(json.dumps(node, ensure_ascii=False) for node in nodes) + "\n]\n").encode(),
@@ -82,6 +83,7 @@ def save(model: Model, folder: str | os.PathLike[str]) -> None:
         _write(files, Path(os.path.realpath(folder)))
     except OSError as error:
         raise TaxopathError(f"{folder}: the model was not saved: {error.strerror}. Choose another place.") from None
+    return _checksum(manifest)[:12]
 
 
 def _write(files: dict[str, bytes], folder: Path) -> None:
@@ -106,7 +108,8 @@ def _write(files: dict[str, bytes], folder: Path) -> None:
             old.unlink()
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
+def load(folder: str | os.PathLike[str]) -> tuple[Model, str]:
+    """The model and its version."""
     if not Path(folder, MANIFEST).is_file():
         raise TaxopathError(f"{folder}: there is no model here (no {MANIFEST}). Give the folder that training wrote.")
     file = Path(folder, MANIFEST)
@@ -127,7 +130,7 @@ def load(folder: str | os.PathLike[str]) -> Model:
                 raise ValueError("its checksum differs")
             parts[part] = json.loads(content) if part == "taxonomy" else load_arrays(content)
         file = Path(folder)
-        return _assemble(manifest, parts)
+        return _assemble(manifest, parts), _checksum(manifest)[:12]
     except _UnsupportedError:
         raise
     except (OSError, ValueError, LookupError, TypeError, RecursionError, SafetensorError) as error:
@@ -141,8 +144,8 @@ class _UnsupportedError(TaxopathError):
 
 def _assemble(manifest: dict[str, Any], parts: dict[str, Any]) -> Model:
     taxonomy = Taxonomy(
-        Node(code, name, tuple(parents), description, tuple(aliases))
-        for code, name, parents, description, aliases in parts["taxonomy"]
+        Node(code, name, tuple(parents), description, tuple(aliases), cells=tuple((key, cell) for key, cell in cells))
+        for code, name, parents, description, aliases, *cells in parts["taxonomy"]
     )
     calibration = Calibration.restore(parts["calibration"], taxonomy)
     name = manifest["facts"]["method"]

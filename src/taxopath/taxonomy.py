@@ -23,7 +23,10 @@ LABEL_SEPARATOR = "; "
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """One entry of a code list. `where` is its place in a file, such as `codes.csv line 5`, for messages."""
+    """One entry of a code list. `where` is its place in a file, such as `codes.csv line 5`, for messages.
+
+    `cells` holds the header and value of its further columns, such as a panel, by which answers can be grouped.
+    """
 
     code: str
     name: str = ""
@@ -31,6 +34,7 @@ class Node:
     description: str = ""
     aliases: tuple[str, ...] = ()
     where: str = field(default="", compare=False, repr=False)
+    cells: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
 
 
 class NodeSets(NamedTuple):
@@ -151,6 +155,11 @@ class Taxonomy:
         return int(self.levels.max())
 
     @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The headers of the code list's further columns."""
+        return tuple(sorted({header for node in self.nodes for header, _ in node.cells}))
+
+    @cached_property
     def lookup(self) -> "Lookup":
         """Finds nodes by name, path or another spelling of the code."""
         from taxopath.formats.lookup import Lookup
@@ -183,6 +192,7 @@ class Taxonomy:
         return {
             "n_nodes": len(self),
             "levels": [{"level": i, "n_nodes": n} for i, n in enumerate(np.bincount(self.levels).tolist()) if i],
+            "columns": list(self.columns),
             "nodes": [
                 {
                     "code": node.code,
@@ -195,6 +205,10 @@ class Taxonomy:
                 for node, level in zip(self.nodes, self.levels.tolist(), strict=True)
             ],
         }
+
+    def level_of(self, ids: np.ndarray) -> np.ndarray:
+        """With 0 for the id -1."""
+        return np.where(ids >= 0, self.levels[ids], 0)
 
     def covers(self, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
         """Whether each id in `upper` is at or above its partner in `lower`, where -1 lies below nothing."""
@@ -236,6 +250,7 @@ def _merge(nodes: Iterable[Node]) -> dict[str, Node]:
                 parents=first.parents + node.parents,
                 description=max(first.description, node.description),
                 aliases=first.aliases + node.aliases,
+                cells=tuple(sorted({*first.cells, *node.cells})),
             )
         by_code[node.code] = node
         if len(by_code) > MAX_NODES:

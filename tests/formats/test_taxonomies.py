@@ -268,7 +268,7 @@ def test_descriptions_aliases_and_several_parents(read):
 
 def test_a_column_that_is_not_read_is_named(read, caplog):
     assert read("code,name,faculty\nX,Dance,Arts\n").codes == ("X",)
-    assert 'not read: "faculty"' in caplog.text
+    assert 'kept only for --group-by: "faculty"' in caplog.text
 
 
 def test_a_parent_stored_as_a_number_gets_its_zero_back(read):
@@ -418,7 +418,7 @@ def test_the_options_of_a_web_form(read):
 def test_a_column_above_the_levels_names_no_leaf(read, caplog):
     taxonomy = read("Faculty name,Level 1,Level 2\nScience,Physics,Optics\nScience,Physics,Sound\nArts,Law,Torts\n")
     assert drawn(taxonomy, "name") == "Law(Torts), Physics(Optics, Sound)"
-    assert 'not read: "Faculty name"' in caplog.text
+    assert 'kept only for --group-by: "Faculty name"' in caplog.text
 
 
 @pytest.mark.parametrize("header", ["门类,一级学科,二级学科", "Broad field,Narrow field,Detailed field"])

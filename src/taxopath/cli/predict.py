@@ -31,6 +31,16 @@ def predict(
         str | None, Option(metavar="NODE", help="Answer at or below this node, for rows with no hint of their own.")
     ] = None,
     top_k: Annotated[int, Option("--top-k", metavar="N", help="Give the best N codes.")] = 1,
+    precision: Annotated[
+        float | None,
+        Option(metavar="P", help="Answer only as deep as is right this often, as in 0.9. The rest is left empty."),
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add the words that led to each answer.")] = False,
+    check: Annotated[str | None, Option(metavar="COLUMN", help="Judge the codes that this column holds.")] = None,
+    group_by: Annotated[
+        str | None,
+        Option("--group-by", metavar="LEVEL|COLUMN", help="Add panels: a level, or a column of the code list."),
+    ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN|all", help="Copy one of your columns to the output; repeat for more.")
     ] = None,
@@ -45,6 +55,8 @@ def predict(
 
     if bool(data) == bool(text):
         raise TaxopathError("Give either files of documents or --text TEXT.")
+    if text and check:
+        raise TaxopathError("--check names a column, so it needs a file in place of --text.")
     model = load_model(model_folder)
     batches: Iterable[Any] = [text]
     if data:
@@ -55,6 +67,7 @@ def predict(
             fields=fields,
             id_column=id_column,
             hint_column=hint_column,
+            check_column=check,
             labels=False,
             keep=keep or (),
             encoding=encoding,
@@ -65,8 +78,9 @@ def predict(
     def answers(advance: Callable[[float], None]) -> Iterator["pl.DataFrame"]:
         nonlocal n_rows, n_silent
         for batch in batches:
-            answered = model.classify(batch, hint, top_k=top_k)
-            n_rows, n_silent = n_rows + len(answered), n_silent + int((answered["predicted"] == "").sum())
+            answered = model.classify(batch, hint, top_k=top_k, precision=precision, explain=explain, group_by=group_by)
+            silent = answered["predicted" if group_by is None else "panel"] == ""
+            n_rows, n_silent = n_rows + len(answered), n_silent + int(silent.sum())
             advance(n_rows)
             yield answered
 
@@ -78,7 +92,7 @@ def predict(
             for answered in answers(advance):
                 shown += answered.head(_ROWS_SHOWN - len(shown)).to_dicts()
     if shown:
-        _show(shown, top_k)
+        _show(shown, top_k, explain=explain, checked=bool(check), grouped=group_by is not None)
     if n_rows > len(shown) > 0:
         say(f"These are the first {len(shown)} of {n_rows:,} rows. Add -o FILE to get them all.")
     if output:
@@ -87,7 +101,7 @@ def predict(
         say(f'{counted(n_silent, "row")} got no answer; the column "note" says why.')
 
 
-def _show(rows: list[dict[str, Any]], top_k: int) -> None:
+def _show(rows: list[dict[str, Any]], top_k: int, *, explain: bool, checked: bool, grouped: bool) -> None:
     lines = []
     for row in rows:
         answer = plain(row["predicted_path"])
@@ -95,11 +109,22 @@ def _show(rows: list[dict[str, Any]], top_k: int) -> None:
             answer.append_text(plain(f"{' ' * bool(answer)}({row['note']})", "yellow"))
         title = shorten(row["title"] or "", 80, placeholder="") or (row["title"] or "")[:40]
         lines.append([row["id"], title, plain(row["predicted"], "bold"), answer, _percent(row["confidence"])])
+        if grouped and row["panel"]:
+            lines.append(_aside("panel", row["panel_name"], row["panel_probability"]))
+        if checked and row["verdict"]:
+            lines.append(_aside(row["checked"][:40], row["verdict"], row["checked_probability"]))
+        if explain and row["words"]:
+            lines.append(_aside("words", row["words"]))
         for place in range(2, top_k + 1):
             if row[f"predicted_{place}"]:
-                cells = row[f"predicted_{place}"], row[f"predicted_name_{place}"], _percent(row[f"confidence_{place}"])
-                lines.append(["", "", *(plain(cell, "dim") for cell in cells)])
+                lines.append(
+                    _aside(*(row[f"{name}_{place}"] for name in ("predicted", "predicted_name", "confidence")))
+                )
     out.print(table(["Id", "Title", "Code", "Path", "Confidence"], lines, [4]))
+
+
+def _aside(code: str, words: str, confidence: float | None = None) -> list[Any]:
+    return ["", "", *(plain(cell, "dim") for cell in (code, words, _percent(confidence)))]
 
 
 def _percent(confidence: float | None) -> str:

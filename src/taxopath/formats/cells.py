@@ -82,6 +82,9 @@ def series_text(values: pl.Series) -> pl.Series:
     dtype = values.dtype
     if dtype == pl.List(pl.String):
         values = values.list.join(LIST_SEPARATOR)
+    elif _holds_nameless_objects(dtype):
+        values = values.alias("").to_frame().to_struct(values.name).struct.json_encode().str.slice(len('{"":'))
+        values = values.str.strip_suffix("}").replace(["[]", "null"], "")
     elif dtype.is_float():
         values = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     elif dtype == pl.Datetime:
@@ -91,6 +94,13 @@ def series_text(values: pl.Series) -> pl.Series:
     elif dtype != pl.String:
         values = values.cast(pl.String)
     return values.fill_null("") if values.has_nulls() else values
+
+
+def _holds_nameless_objects(dtype: pl.DataType) -> bool:
+    """Such a list, as of an explanation's words, is written as JSON."""
+    inner = dtype.inner if isinstance(dtype, pl.List) else None
+    plain = isinstance(inner, pl.Struct) and all(f.dtype == pl.String or f.dtype.is_numeric() for f in inner.fields)
+    return plain and {"name", "display_name"}.isdisjoint(inner.to_schema())  # type: ignore[union-attr]
 
 
 def values_text(values: Sequence[Any], name: str = "") -> pl.Series:

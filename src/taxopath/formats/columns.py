@@ -19,6 +19,7 @@ TEXT_FIELDS = ("title", "keywords", "research_field", "abstract")
 #: The field of documents that are one piece of text.
 TEXT = "text"
 KEPT = "_keep:"
+CHECKED = "_check"
 LONG_TEXT = 100  # mean characters in the filled cells of a column of prose
 
 # The usual headers of each role, in ranks. A better rank wins; two columns of one rank are ambiguous.
@@ -67,7 +68,7 @@ _RANKS = {
     for header in names.split(", ")
 }
 _OPTIONS = {"id": "--id-column ", "hint": "--hint-column "}
-_ANSWER_HEADER = re.compile(r"predicted|confidence|alternative|explanation|note\d*$")
+_ANSWER_HEADER = re.compile(r"predicted|confidence|alternative|explanation|(words|levels)$|note\d*$")
 
 
 @lru_cache(maxsize=4096)
@@ -82,6 +83,12 @@ def usual_role(header: str) -> tuple[str, int] | None:
 def is_answer_header(header: str) -> bool:
     """Whether Taxopath writes such a column. It is never read as text or as a label unasked."""
     return bool(_ANSWER_HEADER.match(header_key(header)))
+
+
+def guessed_panels(headers: Collection[str]) -> list[str]:
+    """The columns that `group_by` wrote, which must not pass for labels."""
+    written = [header for header in headers if re.fullmatch(r"panel(_name|_probability)?(_2)?", header)]
+    return written if "panel_probability" in written else []
 
 
 def text_fields(frame: pl.DataFrame) -> list[str]:

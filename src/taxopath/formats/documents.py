@@ -13,8 +13,18 @@ import polars as pl
 
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.formats.cells import common_schema, harmonised, with_json_unpacked
-from taxopath.formats.columns import KEPT, TEXT, Header, Wanted, header_key, text_fields, usual_role
-from taxopath.formats.labels import LabelColumns, LabelReader, find_label_columns, is_label_header
+from taxopath.formats.columns import (
+    CHECKED,
+    KEPT,
+    TEXT,
+    Header,
+    Wanted,
+    guessed_panels,
+    header_key,
+    text_fields,
+    usual_role,
+)
+from taxopath.formats.labels import LabelColumns, LabelReader, claim_cells, find_label_columns, is_label_header
 from taxopath.formats.memory import as_documents
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.table import Table
@@ -49,6 +59,7 @@ def iter_documents(
     id_column: str | None = None,
     label_column: str | Sequence[str] | None = None,
     hint_column: str | None = None,
+    check_column: str | None = None,
     labels: bool = True,
     hints: bool = True,
     keep: str | Sequence[str] = (),
@@ -61,15 +72,16 @@ def iter_documents(
     """Yield the documents of one or more files in batches, in order.
 
     A batch has `id`, the text fields, `label` and `hint` where the file has them, `_source`, `_line`, and the user's
-    own cells as `_keep:<header>` for each column in `keep` (or `"all"`). An empty cell is `""`. Files with different
-    columns give batches with different columns.
+    own cells as `_keep:<header>` for each column in `keep` (or `"all"`). `_check` holds the codes of
+    `check_column`, for `classify` to check. An empty cell is `""`. Files with different columns give batches with
+    different columns.
 
     `fields` chooses the text, as `COLUMN` or `NAME=COLUMN`. Given a trained model's `model_fields`, those are read
     (and the title, for display), and `fields` only says where to find them. Labels and hints are resolved against
     `taxonomy`; unknown labels are refused together, after the last batch.
     """
     wanted = Wanted(_several(fields), model_fields, id_column, hint_column, hints)
-    finder = _Finder(wanted, taxonomy, _several(label_column), labels, _several(keep))
+    finder = _Finder(wanted, taxonomy, _several(label_column), labels, _several(keep), check_column)
     resolver = LabelReader(taxonomy, skip_unknown=skip_unknown, recode=recode)
     n_rows, ids = 0, []
     paths = [paths] if isinstance(paths, str | PathLike) else paths
@@ -105,6 +117,7 @@ class _Plan:
     found: dict[str, str]
     labels: LabelColumns | None
     kept: Sequence[str]
+    checked: str | None
 
     @property
     def roles(self) -> dict[str, tuple[str, ...]]:
@@ -126,6 +139,7 @@ class _Finder:
     label_columns: Sequence[str]
     labels: bool
     keep: Sequence[str]
+    check_column: str | None
 
     @cached_property
     def named(self) -> set[str]:
@@ -133,7 +147,7 @@ class _Finder:
         wanted = self.wanted
         names = [field.rpartition("=")[2] for field in wanted.fields]
         names += [*(wanted.model_fields or ()), *self.label_columns, wanted.id_column or "", wanted.hint_column or ""]
-        return set(map(header_key, names)) - {""}
+        return set(map(header_key, [*names, self.check_column or ""])) - {""}
 
     def score(self, row: Sequence[str]) -> int:
         """How many different known headers a row has."""
@@ -169,12 +183,14 @@ class _Finder:
         names = table.cells.columns
         header = Header(names, table.source, table.cells.get_column, not table.header_line or self.score(names) > 0)
         reserved = [header.named(name, "--label-column") for name in self.label_columns] if self.labels else []
-        found = self.wanted.find(header, reserved)
-        labels = find_label_columns(table, list(found.values()), reserved, self.taxonomy) if self.labels else None
+        checked = None if self.check_column is None else header.named(self.check_column, "--check")
+        found = self.wanted.find(header, [*reserved, checked or ""])
+        taken = [*found.values(), *guessed_panels(names)]
+        labels = find_label_columns(table, taken, reserved, self.taxonomy) if self.labels else None
         keep_all = "all" in self.keep and "all" not in names
         kept = names if keep_all else list(dict.fromkeys(header.named(name, "--keep") for name in self.keep))
-        plan = _Plan(table.source, names, found, labels, kept)
-        unused = [name for name in plan.unused if not is_label_header(name)]
+        plan = _Plan(table.source, names, found, labels, kept, checked)
+        unused = [name for name in plan.unused if not is_label_header(name) and name != checked]
         self.wanted.check_unused(header, found, unused)
         return plan
 
@@ -192,6 +208,8 @@ def _batch(table: Table, plan: _Plan, resolver: LabelReader, n_before: int) -> p
         columns["label"] = resolver.labels(table, plan.labels)
     if "hint" in plan.found:
         columns["hint"] = resolver.hints(table, plan.found["hint"])
+    if plan.checked:
+        columns[CHECKED] = claim_cells(table, plan.checked)
     columns["_source"] = pl.Series([table.source], dtype=pl.Categorical).new_from_index(0, n_rows)
     columns["_line"] = table.lines
     return pl.DataFrame(columns | {KEPT + name: table.stored.get(name, table.cells[name]) for name in plan.kept})

@@ -9,7 +9,7 @@ import polars as pl
 
 from taxopath.errors import TaxopathError
 from taxopath.formats.cells import series_text, values_text
-from taxopath.formats.columns import TEXT, Header, Wanted, text_fields
+from taxopath.formats.columns import KEPT, TEXT, Header, Wanted, text_fields
 from taxopath.formats.headers import column_names
 
 _SOURCE = "documents"
@@ -34,6 +34,13 @@ def as_documents(
     except UnicodeEncodeError:
         raise TaxopathError(f"{_SOURCE}: a text holds a lone surrogate. Decode it with the right encoding.") from None
     return pl.DataFrame(columns if "id" in columns else {"id": _row_numbers(n_rows)} | columns)
+
+
+def column_of(documents: Any, name: str, option: str) -> pl.Series:
+    """One of the documents' own columns, as text."""
+    _, names, cells = _columns(documents)
+    headers = {header.removeprefix(KEPT): header for header in names or ()}
+    return cells(headers[Header(list(headers), _SOURCE, cells).named(name, option)])
 
 
 def _already_read(frame: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:

@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from taxopath.classifier import Progress, whole_number
-from taxopath.errors import TaxopathError
+from taxopath.classifier import Progress
+from taxopath.errors import TaxopathError, whole_number
 from taxopath.examples import read_examples
 from taxopath.extras import require_extras
 from taxopath.kernels import thread_count

@@ -1,7 +1,18 @@
 """Turn labels and hints, however they are written, into a taxonomy's codes."""
 
-from taxopath.formats.labels.arrays import resolve_hints, resolve_labels
+from taxopath.formats.labels.arrays import given_claims, resolve_hints, resolve_labels
+from taxopath.formats.labels.claims import claim_cells, resolve_claims
 from taxopath.formats.labels.columns import LabelColumns, find_label_columns, is_label_header
 from taxopath.formats.labels.reader import LabelReader
 
-__all__ = ["LabelColumns", "LabelReader", "find_label_columns", "is_label_header", "resolve_hints", "resolve_labels"]
+__all__ = [
+    "LabelColumns",
+    "LabelReader",
+    "claim_cells",
+    "find_label_columns",
+    "given_claims",
+    "is_label_header",
+    "resolve_claims",
+    "resolve_hints",
+    "resolve_labels",
+]

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError, counted
+from taxopath.formats.labels.claims import claim_cells
 from taxopath.formats.labels.columns import LabelColumns
 from taxopath.formats.labels.reader import LabelReader
 from taxopath.formats.table import Table
@@ -58,6 +59,16 @@ def resolve_hints(hints: Any, taxonomy: Taxonomy, n_rows: int) -> np.ndarray:
         ids = codes.replace_strict(known, return_dtype=pl.Int32).to_numpy().astype(np.int32)
     reader.finish()
     return ids
+
+
+def given_claims(codes: Any, n_rows: int) -> pl.Series:
+    """Codes to check, one entry for each document, as `resolve_claims` takes them."""
+    cells = claim_cells(_table(codes, "code"), "code")
+    if len(cells) != n_rows:
+        raise TaxopathError(
+            f"There are {counted(len(cells), 'code')} to check for {counted(n_rows, 'document')}. Give one for each."
+        )
+    return cells
 
 
 def _table(values: Any, name: str) -> Table:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from taxopath.errors import TaxopathError
 from taxopath.formats.columns import quoted
 from taxopath.formats.headers import header_key, is_unnamed
-from taxopath.formats.spelling import split_labels
+from taxopath.formats.spelling import split_labels, tidy
 from taxopath.formats.taxonomies.names import are_codes, looks_like_code
 from taxopath.formats.taxonomies.roles import are_rivals, roles
 from taxopath.formats.taxonomies.rows import Row
@@ -40,9 +40,10 @@ class Columns:
         aliases = {row[header] for header in self.other_names}
         for header in self.aliases:
             aliases.update(split_labels(row.cells.get(header, ""), lambda _: False))
-        return Node(
-            row[self.code], name, (), description * (description != name), tuple(aliases - {"", name}), row.where
-        )
+        own = self.taken.difference(self.other_names)
+        cells = tuple((header, tidy(row.cells[header])) for header in row.filled if header not in own)
+        description *= description != name
+        return Node(row[self.code], name, (), description, tuple(aliases - {"", name}), row.where, cells)
 
 
 def find_columns(headers: Sequence[str], rows: Sequence[Row], source: str, *, has_levels: bool) -> Columns:

@@ -196,4 +196,10 @@ def _node(record: dict[str, Any], where: str) -> Node:
     )
     lists = [record[field] for field in found.get("aliases", ())]
     aliases = [_text(alias) for value in lists for alias in (value if isinstance(value, list) else [value])]
-    return Node(code, name, description=description, aliases=tuple(filter(None, aliases)), where=where)
+    cells = tuple(
+        (field, text)
+        for field, value in record.items()
+        if isinstance(value, str | int) and field not in found.get("parent", ())
+        if (text := _text(value)) not in ("", code, name, description)
+    )
+    return Node(code, name, (), description, tuple(filter(None, aliases)), where, cells)

@@ -47,9 +47,8 @@ def nodes_of_tables(tables: Iterable[Table], source: str) -> list[Node]:
         return _linked(nodes, rows, columns)
 
     if unused := [h for h in free if h not in columns.taken and any(h in row.filled for row in rows)]:
-        log.warning(
-            '%s: not read: %s. If a column gives the tree, call it "parent" or "Level 1".', source, quoted(unused)
-        )
+        remedy = 'If a column gives the tree, call it "parent" or "Level 1"'
+        log.warning("%s: kept only for --group-by: %s. %s.", source, quoted(unused), remedy)
     if levels:
         return from_outline(layouts.level_entries(rows, nodes, levels))
     if columns.path or (not columns.code and any(len(split_path(node.name)) > 1 for node in nodes)):

@@ -5,6 +5,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from taxopath.answers.precision import Steps
 from taxopath.decoding import Answers, Outcome
 from taxopath.errors import listed
 from taxopath.taxonomy import LABEL_SEPARATOR, Taxonomy
@@ -28,17 +29,19 @@ class AnswerTable:
         hinted = [f"only the hint: {_REASONS[outcome]}" if outcome in _REASONS else answered for outcome in Outcome]
         self._notes = pl.Series([*unhinted, *hinted])
 
-    def build(self, answers: Answers, top_k: int, *, show_hints: bool) -> dict[str, pl.Series]:
-        """The columns from `predicted` on."""
+    def build(self, answers: Answers, top_k: int, notes: pl.Series | None, *, show_hints: bool) -> dict[str, pl.Series]:
+        """The columns from `predicted` on. Any of the `notes` that is filled takes the place of the usual one."""
         hints, places = answers.hints, {0, *np.flatnonzero(answers.chosen.any(axis=0)).tolist()}
         chosen = [np.where(answers.chosen[:, place], answers.nodes[:, place], -1) for place in sorted(places)]
         columns = {
             "predicted": _joined([self._codes.gather(nodes) for nodes in chosen]),
             "predicted_name": _joined([self._names.gather(nodes) for nodes in chosen]),
             "predicted_path": _joined([self._path_names(nodes, hints) for nodes in chosen]),
-            "confidence": _rounded(answers.confidences[:, 0]),
+            "confidence": rounded(answers.confidences[:, 0]),
             "note": self._notes.gather(answers.outcomes + len(Outcome) * (hints >= 0)),
         }
+        if notes is not None:
+            columns["note"] = notes.zip_with(notes != "", columns["note"])
         if show_hints:
             columns["given"] = self._codes.gather(hints)
         for place in range(1, top_k):
@@ -47,8 +50,20 @@ class AnswerTable:
             confidences = answers.confidences[:, place] if listed else np.full(len(hints), np.nan)
             columns[f"predicted_{place + 1}"] = self._codes.gather(nodes)
             columns[f"predicted_name_{place + 1}"] = self._names.gather(nodes)
-            columns[f"confidence_{place + 1}"] = _rounded(confidences)
+            columns[f"confidence_{place + 1}"] = rounded(confidences)
         return columns
+
+    def levels(self, steps: Steps) -> pl.Series:
+        """For each row, a list with a struct for each node of its path."""
+        filled = steps.choices >= 0
+        nodes = steps.choices[filled]
+        entries = {
+            "code": self._codes.gather(nodes),
+            "name": self._names.gather(nodes),
+            "confidence": rounded(steps.chances[filled]),
+            "given": steps.given[filled],
+        }
+        return lists_of(pl.DataFrame(entries).to_struct(), filled.sum(axis=1))
 
     def _path_names(self, nodes: np.ndarray, hints: np.ndarray) -> pl.Series:
         """Where a node has several routes, the one shown passes through the hint."""
@@ -68,6 +83,16 @@ def note_cuts(notes: pl.Series, cut: np.ndarray, fields: list[str]) -> pl.Series
     return _joined([notes, pl.Series(words, dtype=pl.String).gather(which.ravel())]).str.strip_prefix(LABEL_SEPARATOR)
 
 
+def lists_of(entries: pl.Series, sizes: np.ndarray) -> pl.Series:
+    """The entries in order, dealt into lists of these sizes."""
+    width = max(int(sizes.max(initial=0)), 1)
+    if entries.is_empty():
+        return pl.Series([[]], dtype=pl.List(entries.dtype)).new_from_index(0, len(sizes))
+    places = ((np.cumsum(sizes) - sizes)[:, None] + np.arange(width)).clip(max=len(entries) - 1)
+    padded = entries.gather(places.ravel()).reshape((len(sizes), width))
+    return pl.select(pl.lit(padded).arr.to_list().list.head(pl.lit(pl.Series(sizes)))).to_series()
+
+
 def _joined(parts: list[pl.Series]) -> pl.Series:
     if len(parts) == 1:
         return parts[0]
@@ -75,5 +100,5 @@ def _joined(parts: list[pl.Series]) -> pl.Series:
     return pl.select(pl.concat_str(parts[0], *further, separator=LABEL_SEPARATOR, ignore_nulls=True)).to_series()
 
 
-def _rounded(confidences: np.ndarray) -> pl.Series:
+def rounded(confidences: np.ndarray) -> pl.Series:
     return pl.Series(confidences.round(4), nan_to_null=True)
