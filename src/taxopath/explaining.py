@@ -19,10 +19,10 @@ from taxopath.text import Utf8
 
 MOST_WORDS = 8
 #: A word is named if it has this share of the heaviest word's weight, and more than rounding could give it.
-_LEAST_SHARE, _LEAST_WEIGHT = 0.15, 1e-4
-_LONGEST_PHRASE = 3
+_LEAST_SHARE, _LEAST_WEIGHT = 0.1, 1e-4
+_LONGEST_PHRASE = 4
 #: A lone character joins the word beside it if their tie is this share of the word's own.
-_LEAST_TIE = 0.5
+_LEAST_TIE = 0.15
 
 
 class _Cited(NamedTuple):

@@ -80,17 +80,9 @@ class Clues(NamedTuple):
 
     starts: np.ndarray  # (cells + 1,) int64
     spans: np.ndarray  # (tokens, 2) int32: where each starts and ends in its cell, in characters
-    keys: np.ndarray  # (tokens,) uint32, equal for tokens that fold alike
-    weights: np.ndarray  # (tokens,) float32, in log-odds
+    keys: np.ndarray  # (tokens,) uint32, equal for tokens with the same stem
+    weights: np.ndarray  # (tokens,) float32, on the scale of a natural logarithm
     ties: np.ndarray  # (tokens,) float32: how firmly a character forms a word with the one before; 0 if it cannot
-
-    @classmethod
-    def of(cls, starts: np.ndarray, spans: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> "Clues":
-        """For a method that knows nothing of where words end: characters that both weigh much belong together."""
-        single, ties = spans[:, 1] - spans[:, 0] == 1, np.zeros(len(weights), np.float32)
-        touching = (spans[1:, 0] == spans[:-1, 1]) & single[1:] & single[:-1]
-        ties[1:] = touching * np.sqrt(weights[1:].clip(0) * weights[:-1].clip(0))
-        return cls(starts, spans, np.ascontiguousarray(keys), weights.astype(np.float32), ties)
 
 
 class Method(ABC):

@@ -16,14 +16,14 @@ _MOST_TOKENS = 5000
 def occlude(method: Method, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
     """As `Method.clues`. Each row is scored up to `2 * _TRIALS + 2` times."""
     tokens = Lexicon(alphabet(), np.zeros(0, np.uint32), 1, _MOST_TOKENS).tokenize(texts)
-    weights = np.zeros(len(tokens.spans), np.float32)
+    stems, weights = tokens.stems, np.zeros(len(tokens.spans), np.float32)
     for row, cells in enumerate(texts.iter_rows(named=True)):
         starts = tokens.starts[row * texts.width : (row + 1) * texts.width + 1]
         own = slice(starts[0], starts[-1])
-        _, words, counts = np.unique(tokens.keys[own, 0], return_inverse=True, return_counts=True)
+        _, words, counts = np.unique(stems[own], return_inverse=True, return_counts=True)
         document = _Document(method, cells, starts - starts[0], tokens.spans[own], words, nodes[row], hints[row])
         weights[own] = (document.weights() / counts)[words]
-    return Clues.of(tokens.starts, tokens.spans, tokens.keys[:, 0], weights)
+    return tokens.clues(weights[:, None])
 
 
 class _Document:
@@ -37,7 +37,7 @@ class _Document:
         node: int,
         hint: int,
     ) -> None:
-        """`words` numbers the distinct tokens. A word is always hidden in all of its places."""
+        """`words` numbers the distinct stems. A word is always hidden in all of its places."""
         self.method, self.hint = method, hint
         self.letters = np.bincount(words, spans[:, 1] - spans[:, 0])
         above = method.taxonomy.lineages

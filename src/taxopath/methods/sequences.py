@@ -12,7 +12,7 @@ from numba import njit, uint64
 
 from taxopath.kernels import in_parallel, kernel, slices
 from taxopath.methods.alphabet import BREAK, IGNORED, LETTER, alphabet, checked_alphabet, letter_entry
-from taxopath.methods.base import checked, require
+from taxopath.methods.base import Clues, checked, require
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes
 
@@ -29,6 +29,28 @@ class Tokens(NamedTuple):
     keys: np.ndarray  # (tokens, KINDS) uint32 hashes, with 0 for none
     spans: np.ndarray  # (tokens, 2) int32: where each starts and ends in its cell, in characters
     cut: np.ndarray  # (rows, fields): whether the cell has more tokens than were read
+
+    @property
+    def stems(self) -> np.ndarray:
+        """The key of each word's stem, or of the single character."""
+        return np.where(self._is_single, self.keys[:, 0], self.keys[:, 2])
+
+    def clues(self, by_term: np.ndarray) -> Clues:
+        """From weights (tokens, up to KINDS). Those of a pair or triple are shared among its tokens, in proportion to
+        their own. Nothing tells where a word ends, so characters that both weigh much are tied."""
+        own, pair, third = np.pad(by_term, [(0, 0), (0, KINDS - by_term.shape[1])]).T.astype(np.float32)
+        touches = (self.spans[:, 0] == np.roll(self.spans[:, 1], 1)) & self._is_single & np.roll(self._is_single, 1)
+        weights = own + third * ~touches
+        says = np.abs(weights) + np.float32(1e-12)
+        for length, shared in ((2, pair), (3, third * touches)):
+            each = shared / sum(np.roll(says, back) for back in range(length))
+            weights += says * sum(np.roll(each, -back) for back in range(length))
+        ties = touches * np.sqrt(weights.clip(0) * np.roll(weights, 1).clip(0))
+        return Clues(self.starts, self.spans, self.stems, weights, ties)
+
+    @property
+    def _is_single(self) -> np.ndarray:
+        return self.spans[:, 1] - self.spans[:, 0] == 1
 
 
 class Sequences(NamedTuple):

@@ -2,7 +2,7 @@
 
 Text becomes terms (`tokens`), the frequent terms become features (`vocabulary`), weighted by their rarity and by what
 they say about the labels (`relevance`). Each choice on the way down the taxonomy (`routing`) is learned on its own
-(`learning`), and prediction follows the likely choices only (`search`).
+(`learning`), and prediction follows the likely choices only (`search`). `contributions` explains an answer.
 """
 
 from collections.abc import Mapping
@@ -13,13 +13,15 @@ import polars as pl
 
 from taxopath.kernels import in_parallel, slices
 from taxopath.methods.alphabet import alphabet, checked_alphabet
-from taxopath.methods.base import Examples, Method, Ranking, Run, checked
+from taxopath.methods.base import Clues, Examples, Method, Ranking, Run, checked
+from taxopath.methods.linear.contributions import by_token, contributions
 from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.routing import Routing
 from taxopath.methods.linear.search import Weights, search
-from taxopath.methods.linear.tokens import tokenize
+from taxopath.methods.linear.tokens import tokenize, trace
 from taxopath.methods.linear.vocabulary import Rows, Vocabulary, learn_vocabulary
+from taxopath.methods.routes import Routes
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes, typical_sizes
 
@@ -68,6 +70,12 @@ class Linear(Method):
         )  # fmt: skip
         return Ranking.of(nodes, logs, lengths, familiarity)
 
+    def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
+        terms, trail = trace(texts, self.letters, self.field_weights)
+        features, path = self.vocabulary.find(terms.keys), (self._entrances[nodes], self._entrances[hints])
+        parts = contributions(terms, features, self.feature_weights, self.weights, self.routing.above, *path)
+        return by_token(terms, trail, parts, features, self.feature_weights, self.field_weights)
+
     def features(self, texts: pl.DataFrame) -> tuple[Rows, np.ndarray, np.ndarray]:
         """Each row's features, and its length and familiarity as in `Ranking`."""
         return self.vocabulary.encode(tokenize(texts, self.letters, self.field_weights))
@@ -98,6 +106,14 @@ class Linear(Method):
     def _ends_below(self) -> NodeSets:
         places = self.taxonomy.lineages.take(self.ends).transposed(len(self.taxonomy))
         return NodeSets(places.starts, self.ends[places.ids])
+
+    @cached_property
+    def _entrances(self) -> np.ndarray:
+        """A node whose end nodes all hang under other parents stands for the first of them."""
+        paths, below = Routes(self.taxonomy, self.ends).paths, self._ends_below
+        columns, bypassed = self.routing.entrances(paths, self.ends), np.setdiff1d(below.rows, paths[self.ends])
+        columns[bypassed] = self.routing.columns[below.ids[below.starts[bypassed]]]
+        return columns
 
     def _weigh_features(self, documents: Rows, frequencies: np.ndarray, classes: NodeSets) -> None:
         rarity = 1 + np.log(len(documents.starts) / (1 + frequencies))

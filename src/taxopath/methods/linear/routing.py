@@ -64,6 +64,21 @@ class Routing:
         first_columns = np.cumsum([0, *map(len, forks)]).astype(np.int32)
         return cls(first_columns, np.concatenate(forks, dtype=np.int32), ends, len(taxonomy))
 
+    def entrances(self, paths: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """For each node, and last for the top: the column that leads to it, or -1 if there is no choice on the way.
+
+        `paths` are those of `Routes`. The column is the lowest through which all of the node's end nodes pass.
+        """
+        places, levels = np.nonzero(paths[ends] >= 0)
+        nodes, columns = paths[ends[places], levels], np.full(len(paths), -1, np.int32)
+        columns[nodes] = self.columns[ends[places]]
+        wanted = np.bincount(nodes, minlength=len(paths))
+        passing = self.rows_by_column(NodeSets(np.arange(len(ends) + 1), ends)).sizes
+        while (low := (columns >= 0) & (passing[columns] < wanted)).any():
+            columns[low] = self.above[columns[low]]
+        columns[wanted == len(ends)] = -1
+        return columns
+
     def rows_by_column(self, labels: NodeSets) -> NodeSets:
         """For each column, the rows whose labels pass through it, once per label."""
         rows, columns, pairs = labels.rows, self.columns[labels.ids], []

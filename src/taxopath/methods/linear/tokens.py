@@ -12,7 +12,7 @@ from numba import njit, uint64
 
 from taxopath.kernels import kernel
 from taxopath.methods.alphabet import BREAK, IGNORED, LETTER, UNSPACED, letter_entry
-from taxopath.text import Utf8
+from taxopath.text import Utf8, sizes
 
 STEM_LETTERS = 5
 #: A term's kind is the two lowest bits of its key. Single characters count as stems.
@@ -33,14 +33,34 @@ class Terms(NamedTuple):
     spans: np.ndarray  # uint8; the letters of a whole word or single character, and 0 for other terms
 
 
+class Trail(NamedTuple):
+    """Where the terms came from: each word or single character in order, with `starts` and `spans` as in `Clues`."""
+
+    starts: np.ndarray
+    spans: np.ndarray
+    terms: np.ndarray  # (tokens, 3) places in `Terms`, or -1: its own, the pair that it ends, and its stem or triple
+
+
 def tokenize(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray) -> Terms:
+    return _terms(texts, letters, field_weights, None)
+
+
+def trace(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray) -> tuple[Terms, Trail]:
+    n_cells = texts.width * len(texts)
+    room = int(sizes(texts).sum()) // 2 + n_cells  # a token takes two bytes, if the gap after it is counted
+    trail = Trail(np.zeros(n_cells + 1, np.int64), np.empty((room, 2), np.int32), np.empty((room, 3), np.int32))
+    terms = _terms(texts, letters, field_weights, trail)
+    return terms, Trail(trail.starts, *(column[: trail.starts[-1]] for column in trail[1:]))
+
+
+def _terms(texts: pl.DataFrame, letters: np.ndarray, field_weights: np.ndarray, trail: Trail | None) -> Terms:
     data, cells = Utf8.of(texts)
     room = len(data) + 3 * len(cells)  # a text has at most one term per byte, and three more
     longest = int(np.diff(cells).reshape(texts.width, -1).sum(axis=0).max(initial=0))
     seen = np.zeros(2 << (longest + 3 * texts.width).bit_length(), np.int32)
     starts = np.zeros(len(texts) + 1, np.int64)
     columns = np.empty(room, np.uint32), np.empty(room, np.uint8), np.empty(room, np.uint8)
-    _tokenize(data, cells, letters, field_weights, seen, starts, *columns)
+    _tokenize(data, cells, letters, field_weights, seen, starts, *columns, trail)
     return Terms(starts, *(column[: starts[-1]] for column in columns))
 
 
@@ -61,14 +81,17 @@ def _tokenize(
     keys: np.ndarray,
     counts: np.ndarray,
     spans: np.ndarray,
+    trail: Trail | None,  # with None, numba compiles none of the lines that serve it
 ) -> None:
+    n_tokens = 0
     n_rows, n, zero, odd = len(starts) - 1, 0, uint64(0), uint64(_ODD)
     for row in range(n_rows):
         for field in range(len(field_weights)):
             i, end, first = cells[field * n_rows + row], cells[field * n_rows + row + 1], n
             word = stem = last_stem = last_one = last_two = zero
-            length = 0
+            length, origin, begin, token = 0, i, 0, n_tokens - 1  # `i - origin` counts characters
             while i <= end:  # one step past the end closes the last word
+                begin = begin if length else i - origin
                 while i < end and data[uint64(i)] < 0x80 and letters[data[uint64(i)]] >> uint64(48) == LETTER:
                     word = (word + (letters[data[uint64(i)]] & uint64(0xFFFF))) * odd  # ASCII needs none of the rest
                     length += 1
@@ -78,7 +101,7 @@ def _tokenize(
                 i += 1
                 if point >= 0x80:
                     more = 1 if point < 0xE0 else 2 if point < 0xF0 else 3
-                    point &= 0x3F >> more
+                    point, origin = point & 0x3F >> more, origin + more
                     for _ in range(more):
                         point = point << 6 | data[uint64(i)] & 0x3F
                         i += 1
@@ -96,6 +119,9 @@ def _tokenize(
                     continue
                 # A term that may not exist is written all the same, and kept only if `n` moves on.
                 if length:
+                    if trail is not None:
+                        trail.spans[uint64(n_tokens), 0], trail.spans[uint64(n_tokens), 1] = begin, i - origin - 1
+                        n_tokens += 1
                     keys[uint64(n)] = _key(word, WORD if length > STEM_LETTERS else STEM)
                     spans[uint64(n)] = min(length, _LONGEST_SPAN)
                     n += 1
@@ -105,6 +131,9 @@ def _tokenize(
                     n += last_stem != zero
                     word, length, last_stem, last_one, last_two = zero, 0, stem, zero, zero
                 if role == UNSPACED:
+                    if trail is not None:
+                        trail.spans[uint64(n_tokens), 0], trail.spans[uint64(n_tokens), 1] = i - origin - 1, i - origin
+                        n_tokens += 1
                     one = _key(units * odd, STEM)
                     two = _key((last_one << uint64(32) | one) * odd, PAIR)
                     keys[uint64(n)], spans[uint64(n)] = one, _CHARACTER_SPAN
@@ -121,6 +150,9 @@ def _tokenize(
             # plus one. Those before this row's start are stale, so it never needs clearing.
             found, n, mask = n, first, uint64(len(seen) - 1)
             row_start, weight = starts[row], field_weights[field]
+            if trail is not None:
+                trail.starts[row * len(field_weights) + field + 1] = n_tokens
+                trail.terms[token + 1 : n_tokens] = -1
             for j in range(uint64(first), uint64(found)):
                 key, span = keys[j], spans[j]
                 slot = key >> uint64(2) & mask
@@ -132,4 +164,7 @@ def _tokenize(
                 counts[place] = min(counts[place] * repeats + weight, 255)
                 spans[place] = max(spans[place] * repeats, span)
                 n += 1 - repeats
+                if trail is not None:
+                    token += span > 0
+                    trail.terms[uint64(token), uint64((span == 0) * (1 + (key & 3 != PAIR)))] = place
         starts[row + 1] = n

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import njit, uint64
 
 from taxopath.kernels import as_ready, kernel
 from taxopath.methods.linear.lanes import prefetch
@@ -75,6 +75,30 @@ class Vocabulary:
         _encode(*terms, self._table, starts, entries, lengths, familiarity)
         return Rows(starts, entries[: starts[-1]]), lengths, familiarity
 
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Each term's feature, or -1."""
+        features = np.empty(len(keys), np.int32)
+        _find(keys, self._table, features)
+        return features
+
+
+@njit(inline="always")
+def _entry(keys: np.ndarray, j: int, table: np.ndarray) -> int:
+    """The table's entry for `keys[j]`, or 0."""
+    mask = uint64(len(table) - 1)
+    prefetch(table, keys[uint64(min(j + 24, len(keys) - 1))] >> uint64(2) & mask)
+    key = uint64(keys[uint64(j)])
+    slot = key >> uint64(2) & mask
+    while table[slot] != 0 and table[slot] >> uint64(32) != key:
+        slot = slot + uint64(1) & mask
+    return table[slot]
+
+
+@kernel
+def _find(keys: np.ndarray, table: np.ndarray, features: np.ndarray) -> None:
+    for j in range(len(keys)):
+        features[j] = np.int32(_entry(keys, j, table)) - 1
+
 
 @kernel
 def _insert(keys: np.ndarray, table: np.ndarray) -> None:
@@ -98,17 +122,13 @@ def _encode(
     lengths: np.ndarray,
     familiarity: np.ndarray,
 ) -> None:
-    n, mask = 0, uint64(len(table) - 1)
+    n = 0
     for row in range(len(familiarity)):
         known = total = 0
         for j in range(term_starts[row], term_starts[row + 1]):
-            prefetch(table, keys[uint64(min(j + 24, len(keys) - 1))] >> uint64(2) & mask)
-            key, span = uint64(keys[uint64(j)]), int(spans[uint64(j)])
-            slot = key >> uint64(2) & mask
-            while table[slot] != 0 and table[slot] >> uint64(32) != key:
-                slot = slot + uint64(1) & mask
-            found = table[slot] != 0
-            entries[uint64(n)] = (table[slot] - uint64(1)) << uint64(8) | counts[uint64(j)]
+            entry, span = _entry(keys, j, table), int(spans[uint64(j)])
+            found = entry != 0
+            entries[uint64(n)] = (entry - uint64(1)) << uint64(8) | counts[uint64(j)]
             n += found
             known += span * found
             total += span

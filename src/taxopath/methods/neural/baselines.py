@@ -70,6 +70,9 @@ class NodeHead(Head):
     def score(self, document: Sequence, nodes: Tensor) -> Tensor:
         return self._logits(document).mean(0).gather(1, self.columns[nodes, None])[:, 0]
 
+    def reach(self, document: Sequence, nodes: Tensor) -> Tensor:
+        return functional.logsigmoid(self.score(document, nodes.clamp(0))) * (nodes >= 0)
+
     def _logits(self, document: Sequence) -> Tensor:
         return torch.stack(self(document)).float() + self.prior
 

@@ -71,10 +71,15 @@ class OnDoc2Vec(ByNode):
         vectors = self._vectors.infer(self._documents(read), threads)
         return Corpus(np.arange(len(vectors) + 1), vectors, 1, self.device)
 
-    def _by_token(self, gradients: Tensor, batch: Batch, documents: NodeSets) -> Tensor:
+    def _by_token(self, gradients: Tensor, batch: Batch, rows: np.ndarray) -> Tensor:
+        return (gradients[:, 0] / self._vectors.spread)[rows]
+
+    def _term_vectors(self, ids: Tensor) -> Tensor:
         """A token has no embedding here. It moves the document's vector along its output vector, so that counts."""
-        slopes = (gradients[:, 0] / self._vectors.spread)[documents.rows]
-        return (slopes * self._vectors.outputs[documents.ids]).sum(1).abs()
+        return self._vectors.outputs[ids]
+
+    def _norms(self, slopes: Tensor, ids: Tensor) -> Tensor:
+        return (slopes * self._term_vectors(ids[:, 0])).sum(1).abs()
 
 
 class _Only(nn.Module):

@@ -203,6 +203,10 @@ class Decoder(Head):
         paths = self.paths[nodes]
         return (self._follow(document, paths[:, None])[0][:, 0] * (paths[:, :-1] >= 0)).sum(1)
 
+    def reach(self, document: Sequence, nodes: Tensor) -> Tensor:
+        paths = self.paths[nodes]
+        return (self._follow(document, paths[:, None])[0][:, 0] * (paths[:, 1:] >= 0)).sum(1)
+
     def _follow(self, document: Sequence, paths: Tensor) -> tuple[Tensor, Tensor]:
         """Start each level from the first of each document's `paths` (B, K, 1 + levels). Give the log-probability of
         every path's next label, the terms of equation 15, and whether the first path's is the likeliest (B, levels)."""

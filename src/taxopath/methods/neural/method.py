@@ -1,8 +1,8 @@
-"""A neural method: it names its encoder and head, and gets training, saving, prediction and saliency from here."""
+"""A neural method: it names its encoder and head, and gets training, saving, prediction and explanations from here."""
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +11,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from taxopath.methods.base import Examples, Method, Ranking, Run, checked
+from taxopath.methods.base import Clues, Examples, Method, Ranking, Run, checked
 from taxopath.methods.checkpoints import Checkpoint
 from taxopath.methods.neural.baselines import NodeHead
 from taxopath.methods.neural.batches import Corpus, Lessons
@@ -35,6 +35,8 @@ _VALID_ROWS = 4000
 #: Held while PyTorch's one random generator is in use.
 _SEEDED = threading.Lock()
 _TABLE = "embedding.weight"
+#: An explanation takes the gradient at this many points.
+_STEPS = 4
 
 
 class Saliency(NamedTuple):
@@ -92,19 +94,24 @@ class Neural(Method):
 
     def saliency(self, texts: pl.DataFrame, nodes: np.ndarray) -> Saliency:
         """For each token, the L2 norm of the gradient of its row's node's score at its embedding."""
-        tokens, read = self.lexicon.tokenize(texts), self.lexicon.encode(texts)
-        corpus, by_row = self._corpus(read), self._documents(read)
+        tokens, head = self.lexicon.tokenize(texts), self.network.head
         weights = np.zeros(len(tokens.spans), np.float32)
-        # cuDNN's recurrent layers have no gradient outside training.
-        with running_on(1), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-            for rows, batch in corpus.by_length(np.arange(len(texts)), self._tokens_at_once):
-                vectors = self.network.embedding(batch.values).requires_grad_()
-                wanted = torch.from_numpy(nodes[rows].astype(np.int64)).to(self.device)
-                scores = self.network.head.score(self.network(batch, vectors), wanted)
-                places = NodeSets(by_row.starts, np.arange(len(weights))).take(rows).ids
-                [gradients] = torch.autograd.grad(scores.sum(), vectors)
-                weights[places] = self._by_token(gradients, batch, by_row.take(rows)).numpy(force=True)
+        for places, slopes, ids in self._slopes(texts, head.score, [1], nodes):
+            weights[places] = self._norms(slopes, ids).numpy(force=True)
         return Saliency(tokens.starts, tokens.spans, weights)
+
+    def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
+        """Integrated gradients: each term's vector times the mean gradient on the way from no text to this one. The
+        gradient at the text alone vanishes where the network is sure, and its norm has no sign."""
+        tokens, head = self.lexicon.tokenize(texts), self.network.head
+        weights = np.zeros((len(tokens.spans), self.lexicon.kinds), np.float32)
+
+        def chance(document: Sequence, nodes: Tensor, hints: Tensor) -> Tensor:
+            return head.reach(document, nodes) - (head.reach(document, hints) if (hints >= 0).any() else 0)
+
+        for places, slopes, ids in self._slopes(texts, chance, (np.arange(_STEPS) + 0.5) / _STEPS, nodes, hints):
+            weights[places] = (self._term_vectors(ids) @ slopes[:, :, None])[:, :, 0].numpy(force=True)
+        return tokens.clues(weights)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The table of terms is most of a model, and loses nothing that matters at half precision."""
@@ -164,8 +171,32 @@ class Neural(Method):
             return Corpus(self._documents(read).starts.copy(), read.ids, 1, self.device)
         return Corpus(read.starts, read.ids, self.n_fields, self.device)
 
-    def _by_token(self, gradients: Tensor, batch: Batch, documents: NodeSets) -> Tensor:
-        return torch.linalg.vector_norm(gradients, dim=2)[batch.mask]
+    def _slopes(
+        self, texts: pl.DataFrame, measure: Callable[..., Tensor], scales: Iterable[float], *nodes: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
+        """Batch by batch: the places of some tokens, the gradient of `measure` at each, and their terms' ids. The
+        gradient is the mean of those at each of `scales` times the embedding."""
+        read = self.lexicon.encode(texts)
+        by_row = NodeSets(self._documents(read).starts, np.arange(len(read.ids)))
+        for rows, batch in self._corpus(read).by_length(np.arange(len(texts)), self._tokens_at_once):
+            wanted = [torch.from_numpy(own[rows].astype(np.int64)).to(self.device) for own in nodes]
+            places, gradients = by_row.take(rows), []
+            # cuDNN's recurrent layers have no gradient outside training.
+            with running_on(1), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+                for scale in scales:
+                    vectors = (self.network.embedding(batch.values) * scale).requires_grad_()
+                    gradients += torch.autograd.grad(measure(self.network(batch, vectors), *wanted).sum(), vectors)
+                slopes = self._by_token(torch.stack(gradients).mean(0), batch, places.rows)
+            yield places.ids, slopes, torch.from_numpy(read.ids[places.ids]).to(self.device)
+
+    def _by_token(self, gradients: Tensor, batch: Batch, rows: np.ndarray) -> Tensor:
+        return gradients[batch.mask]
+
+    def _term_vectors(self, ids: Tensor) -> Tensor:
+        return self.network.state_dict()[_TABLE][ids]
+
+    def _norms(self, slopes: Tensor, ids: Tensor) -> Tensor:
+        return torch.linalg.vector_norm(slopes, dim=1)
 
     @property
     def _tokens_at_once(self) -> int:

@@ -57,6 +57,10 @@ class Head(nn.Module, ABC):
     def score(self, document: Sequence, nodes: Tensor) -> Tensor:
         """(batch,): a number that rises with the chance of each row's node."""
 
+    @abstractmethod
+    def reach(self, document: Sequence, nodes: Tensor) -> Tensor:
+        """(batch,): the logarithm of the chance that each row's path ends at or below its node. -1 is the top."""
+
 
 class Table(nn.Module):
     """A token's vector is the sum of its terms' vectors. That of term 0, which is unknown or absent, is zero."""
