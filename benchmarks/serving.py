@@ -44,7 +44,8 @@ def post(connection: HTTPConnection, content: bytes) -> bytes:
 
 def measure(model: Classifier, documents: list[dict[str, Any]], port: int) -> None:
     singles = [body([document]) for document in documents]
-    batch, expected = body(documents), model.classify(documents)["predicted"].to_list()
+    batch, frame = body(documents), pl.DataFrame(documents)  # the library is at its fastest with a frame
+    expected = model.classify(frame)["predicted"].to_list()
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
         alone = times(lambda content: post(connection, content), singles[:500]) * 1000
         called = times(lambda document: model.classify([document]), documents[:500]) * 1000
@@ -53,7 +54,7 @@ def measure(model: Classifier, documents: list[dict[str, Any]], port: int) -> No
         ways = [
             lambda: post(connection, batch),
             lambda: json.loads(post(connection, body(documents))),
-            lambda: model.classify(documents),
+            lambda: model.classify(frame),
         ]
         rates = len(documents) / np.median([times(lambda way: way(), ways) for _ in range(11)], axis=0)
 

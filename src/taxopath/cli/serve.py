@@ -33,7 +33,6 @@ def serve(
 ) -> None:
     """Run the review page and the REST service."""
     require_extras("taxopath serve", "server")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is lost before it serves, and a compiler may not hear Ctrl-C
     token = _read_token(token_file)
     _check_database(database, model_folder)
 
@@ -43,6 +42,7 @@ def serve(
     from taxopath.server.models import Serving
 
     with running.listen(host, port, has_token=bool(token)) as listener:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a compiler may not hear Ctrl-C, and nothing can be lost yet
         serving = Serving(model_folder)
         app = create_app(serving, database.absolute(), token)
         if not is_loopback(host):
@@ -57,7 +57,7 @@ def _read_token(file: Path | None) -> str | None:
     token = file.read_text("utf-8-sig", "replace") if file else os.environ.get(_TOKEN_VARIABLE)
     if token is not None and not re.fullmatch(r"[!-~]{16,1000}", token := token.strip()):
         raise TaxopathError(
-            f"{file or _TOKEN_VARIABLE}: an access token is 16 to 1,000 ASCII letters, digits or signs, with no spaces. "
+            f"{file or _TOKEN_VARIABLE}: an access token is 16 to 1,000 ASCII characters, with no spaces. "
             'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
         )
     return token

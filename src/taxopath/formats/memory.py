@@ -1,6 +1,7 @@
 """Documents that are already in memory: strings, dicts, or a Polars, pandas or Arrow table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -20,7 +21,7 @@ def as_documents(
 ) -> pl.DataFrame:
     """A frame with `id`, the text fields and any `hint`, found as in a file. Plain strings are the field `text`."""
     wanted = Wanted([fields] if isinstance(fields, str) else fields or (), model_fields)
-    try:
+    with _refusing_odd_values():
         if isinstance(documents, pl.DataFrame) and "_line" in documents:
             return _already_read(documents, wanted)
         n_rows, names, cells = _columns(documents)
@@ -31,8 +32,6 @@ def as_documents(
             unused = [name for name in names if name not in found.values()]
             wanted.check_unused(header, found, unused)
         columns = {role: cells(name) for role, name in found.items()}
-    except UnicodeEncodeError:
-        raise TaxopathError(f"{_SOURCE}: a text holds a lone surrogate. Decode it with the right encoding.") from None
     return pl.DataFrame(columns if "id" in columns else {"id": _row_numbers(n_rows)} | columns)
 
 
@@ -40,7 +39,18 @@ def column_of(documents: Any, name: str, option: str) -> pl.Series:
     """One of the documents' own columns, as text."""
     _, names, cells = _columns(documents)
     headers = {header.removeprefix(KEPT): header for header in names or ()}
-    return cells(headers[Header(list(headers), _SOURCE, cells).named(name, option)])
+    with _refusing_odd_values():
+        return cells(headers[Header(list(headers), _SOURCE, cells).named(name, option)])
+
+
+@contextmanager
+def _refusing_odd_values() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeEncodeError:
+        raise TaxopathError(f"{_SOURCE}: a text holds a lone surrogate. Decode it with the right encoding.") from None
+    except RecursionError:
+        raise TaxopathError(f"{_SOURCE}: a value is nested too deeply. Give a text or a list of texts.") from None
 
 
 def _already_read(frame: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:

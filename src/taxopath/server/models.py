@@ -65,7 +65,7 @@ def _warm_up(classifier: Classifier) -> None:
     """Compile the kernels and fill the caches, which would otherwise hold up the first requests."""
     nodes = classifier.taxonomy_.nodes[:8]
     names, codes = [node.name for node in nodes], [node.code for node in nodes]
-    classifier.classify(names, top_k=2, check=codes, group_by=1)
+    classifier.classify(names, top_k=2, explain=True, check=codes, group_by=1, levels=True)
     classifier.classify(names[:1], codes[0])
 
 

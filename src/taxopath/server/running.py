@@ -47,6 +47,7 @@ def run(app: ASGIApp, serving: Serving, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", ws="none", server_header=False, workers=1
     )
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # without uvloop, each reply would wait 40 ms
     Thread(target=serving.watch, daemon=True).start()
     _Server(config).run([listener])
 
