@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 YES = ("1", "1.0", "1.00", "1,0", "true", "yes", "y", "x", "✓", "✔", "√", "是")
 NO = ("0", "0.0", "0.00", "0,0", "false", "no", "n", "否", "")
+#: The review page's export has each row's code, and whether a `PERSON` or the model chose it.
+FINAL_CODE, CHOSEN_BY, PERSON = "final_code", "chosen_by", "person"
 
 
 def _keys(headers: str) -> frozenset[str]:
@@ -63,11 +65,13 @@ class LabelColumns(NamedTuple):
     """Where the labels are.
 
     The kinds: `one` column; one for each of the `levels`; 0/1 `flags`, one for each label; or `several` columns whose
-    headers leave open whether they are levels or further labels.
+    headers leave open whether they are levels or further labels. In a review's export, `chooser` is the column that
+    says who chose each code.
     """
 
     names: tuple[str, ...]
     kind: Literal["one", "levels", "flags", "several"] = "one"
+    chooser: str | None = None
 
 
 def is_label_header(name: str) -> bool:
@@ -82,10 +86,21 @@ def find_label_columns(
 ) -> LabelColumns | None:
     """The columns named in `label_column`, or else those with a usual header that are not `taken`.
 
-    A `taxonomy` tells the 0/1 columns of labels from other 0/1 columns.
+    A `taxonomy` tells the 0/1 columns of labels from other 0/1 columns. In a review's export the final codes outrank
+    every header, and keep their `chooser` even when they are asked for by name.
     """
+    by_key = {header_key(name): name for name in reversed(table.cells.columns)}
+    final, chooser = by_key.get(header_key(FINAL_CODE)), by_key.get(header_key(CHOSEN_BY))
     if label_column:
-        return _asked(table, [label_column] if isinstance(label_column, str) else label_column)
+        asked = _asked(table, [label_column] if isinstance(label_column, str) else label_column, by_key)
+        return asked._replace(chooser=chooser) if final in asked.names else asked
+    if final and chooser:
+        return LabelColumns((final,), chooser=chooser)
+    if final and "finalname" in by_key:  # falling back on `label` would train on the codes from before the review
+        raise TaxopathError(
+            f'{table.source}: this export has lost its column "{CHOSEN_BY}", so people\'s codes cannot be told from '
+            "the model's. Export it again, or name the labels with --label-column."
+        )
     free = [name for name in table.cells.columns if name not in taken and not is_answer_header(name)]
     outranked = {_OUTRANKS.get(header_key(name)) for name in table.cells.columns}
     choices = _choices([n for n in free if header_key(n) not in outranked and _may_hold_labels(table, n)])
@@ -100,9 +115,8 @@ def flag_text(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.to_lowercase()
 
 
-def _asked(table: Table, asked: Sequence[str]) -> LabelColumns:
+def _asked(table: Table, asked: Sequence[str], by_key: Mapping[str, str]) -> LabelColumns:
     headers = table.cells.columns
-    by_key = {header_key(name): name for name in reversed(headers)}
     names = tuple(dict.fromkeys(name if name in headers else by_key.get(header_key(name), name) for name in asked))
     if missing := [name for name in names if name not in headers]:
         raise TaxopathError(

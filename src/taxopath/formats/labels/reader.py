@@ -3,13 +3,14 @@
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from taxopath.errors import TaxopathError, counted, listed
-from taxopath.formats.labels.columns import NO, YES, LabelColumns, flag_text
+from taxopath.formats.labels.columns import NO, PERSON, YES, LabelColumns, flag_text
 from taxopath.formats.labels.recoding import Recode, Recoding
 from taxopath.formats.labels.resolvers import AsPaths, Cell, CellError, InTaxonomy, Meaning
 from taxopath.formats.spelling import PLACEHOLDERS, fold, is_quotable, split_path
@@ -64,6 +65,7 @@ class LabelReader:
         self._unknown_rows, self._restored_rows = _Rows(), _Rows()
         self._unknown_sources: dict[str, None] = {}
         self._restored_example = ("", "")
+        self._unchecked: Counter[str] = Counter()
         self._suggestions: dict[str, list[str]] = {}
         if recoding and taxonomy is not None:
             plain = InTaxonomy(taxonomy, None)
@@ -80,6 +82,8 @@ class LabelReader:
 
     def labels(self, table: Table, columns: LabelColumns) -> pl.Series:
         """Each row's codes joined by `"; "`: empty for no label, and null where a label is unknown."""
+        if columns.chooser:
+            table = self._chosen_by_people(table, columns.names, columns.chooser)
         if self._are_codes(table, columns):
             self._met_codes = True
             return table.cells[columns.names[0]].alias("label")
@@ -128,6 +132,10 @@ class LabelReader:
                     "Correct the labels, map retired codes with --recode, or leave these rows out with --skip-unknown."
                 )
             log.warning("%s skipped for a label that is not in the taxonomy:%s", rows, self._list_unknown())
+        for source, count in (+self._unchecked).items():
+            log.warning(
+                "%s: took only the codes that a person chose, and left out %s.", source, counted(count, "other")
+            )
         if self._restored_rows.count:
             log.warning(
                 '%s: restored the zeros of codes that had become numbers in %s, as in %s to "%s".',
@@ -139,6 +147,18 @@ class LabelReader:
             codes = {code for known in self._meanings.values() for meaning in known.values() for code in meaning.codes}
             if odd := sorted(f'"{code}"' for code in codes if fold(code) in PLACEHOLDERS):
                 log.warning("%s is read as a label. If it stands for none, empty those cells.", listed(odd))
+
+    def _chosen_by_people(self, table: Table, names: Sequence[str], chooser: str) -> Table:
+        """Empty the codes that no person chose, so that a model never learns from its own guesses."""
+        by_person = flag_text(table.cells[chooser]) == PERSON
+        self._unchecked[table.source] += int((~by_person & (table.cells[names[0]] != "")).sum())
+        return replace(
+            table,
+            cells=table.cells.with_columns(
+                pl.when(by_person).then(table.cells[n]).otherwise(pl.lit("")) for n in names
+            ),
+            dates={name: flags & by_person for name, flags in table.dates.items()},
+        )
 
     def _are_codes(self, table: Table, columns: LabelColumns) -> bool:
         """Whether every cell is one current code, exactly and as text. That is the usual case, and needs no Python."""
