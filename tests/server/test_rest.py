@@ -215,7 +215,7 @@ def test_an_upload_is_refused_before_it_is_sent_and_a_client_may_hang_up(server,
             reply = connection.getresponse()
             assert (reply.status, b"256 MB" in reply.read()) == (status, True)
         connection.close()
-    assert client.get("/v1/health").status_code == 200
+    assert client.post("/v1/reviews", content=b" " * (LIMIT + 1)).status_code == 422  # it has no name
 
 
 @pytest.mark.parametrize(

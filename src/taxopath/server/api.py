@@ -19,7 +19,7 @@ def router(serving: Serving) -> APIRouter:
 
     @routes.post("/classify", response_model=schemas.Answers)
     def classify(question: schemas.Question) -> Response:
-        """Give each document its code, with the options and columns of `taxopath predict`."""
+        """Give each document its code, with the options and columns of taxopath predict."""
         served, options = serving.current, {name: getattr(question, name) for name in question.model_fields_set}
         _check_size(question.documents)
         try:

@@ -1,5 +1,6 @@
 """The web application: the routes, behind the guard."""
 
+import mimetypes
 from pathlib import Path
 
 from fastapi import Depends, FastAPI
@@ -36,5 +37,6 @@ def create_app(serving: Serving, database: Path, token: str | None = None) -> Fa
     app.include_router(api.router(serving))
     app.include_router(review.router(serving, database))
     app.add_route("/docs", lambda request: FileResponse(_REFERENCE / "index.html"), include_in_schema=False)
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry often says otherwise
     app.mount("/reference", StaticFiles(directory=_REFERENCE))
     return app

@@ -58,7 +58,7 @@ def _when(option: str, meaning: str = "") -> Any:
 
 
 class Answer(BaseModel):
-    """The columns of `taxopath predict`. With top_k, also predicted_2, predicted_name_2, confidence_2 and so on."""
+    """The columns of taxopath predict. With top_k, also predicted_2, predicted_name_2, confidence_2 and so on."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -118,7 +118,7 @@ class Taxonomy(BaseModel):
 
 
 class Facts(BaseModel):
-    """All that `taxopath inspect MODEL --json` prints, of which these are a few."""
+    """All that taxopath inspect --json prints, of which these are a few."""
 
     model_config = ConfigDict(extra="allow")
 
