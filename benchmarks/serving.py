@@ -7,9 +7,9 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,13 +33,25 @@ def times(work: Callable[[Any], Any], items: Iterable[Any]) -> np.ndarray:
     return np.array(taken)
 
 
-def body(documents: list[dict[str, Any]]) -> bytes:
-    return json.dumps({"documents": documents}, ensure_ascii=False).encode()
+def body(documents: list[dict[str, Any]], **options: Any) -> bytes:
+    return json.dumps({"documents": documents, **options}, ensure_ascii=False).encode()
 
 
 def post(connection: HTTPConnection, content: bytes) -> bytes:
     connection.request("POST", "/v1/classify", content, {"Content-Type": "application/json"})
     return connection.getresponse().read()
+
+
+@contextmanager
+def served(saved: Path, scratch: Path) -> Iterator[int]:
+    """The port of a server for this model."""
+    command = [sys.executable, "-m", "taxopath", "serve", "-m", saved.absolute(), "--port", "0"]
+    with subprocess.Popen(command, cwd=scratch, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(found for line in server.stderr if (found := re.search(r"http://\S+:(\d+)", line)))
+            yield int(address[1])
+        finally:
+            server.terminate()
 
 
 def measure(model: Classifier, documents: list[dict[str, Any]], port: int) -> None:
@@ -87,13 +99,8 @@ def main(folder: Path, saved: Path | None, scratch: Path) -> None:
         Classifier(folder / "taxonomy.csv").fit(train.drop("label"), train["label"]).save(saved)
     model = Classifier.load(saved)
     documents = pl.read_parquet(folder / "test.parquet").select("id", *model.fields_).head(BATCH).to_dicts()
-    command = [sys.executable, "-m", "taxopath", "serve", "-m", saved.absolute(), "--port", "0"]
-    with subprocess.Popen(command, cwd=scratch, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            address = next(found for line in server.stderr if (found := re.search(r"http://\S+:(\d+)", line)))
-            measure(model, documents, int(address[1]))
-        finally:
-            server.terminate()
+    with served(saved, scratch) as port:
+        measure(model, documents, port)
 
 
 if __name__ == "__main__":
