@@ -1,9 +1,10 @@
 """The words that led to an answer.
 
-A method weighs every token (`Method.clues`). Here characters become words, the heaviest words are chosen, and each is
+A method weighs every token (`Clues`). Here characters become words, the heaviest words are chosen, and each is
 cited wherever it stands, as one phrase with any chosen neighbours.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,11 @@ import polars as pl
 from numba import njit, uint64
 
 from taxopath.fields import origins
-from taxopath.kernels import kernel
-from taxopath.methods.base import Clues
+from taxopath.kernels import in_parallel, kernel, slices
+from taxopath.methods.base import Clues, GivesClues
 from taxopath.methods.occlusion import occlude
-from taxopath.model import Model, in_slices
-from taxopath.text import Utf8
+from taxopath.model import Model
+from taxopath.text import Utf8, sizes
 
 MOST_WORDS = 8
 #: A word is named if it has this share of the heaviest word's weight, and more than rounding could give it.
@@ -45,11 +46,14 @@ def explain(
     rows = np.flatnonzero(wanted)
     texts, nodes, hints = texts if wanted.all() else texts[rows], nodes[rows].astype(np.int32), hints[rows]
 
-    def cite(part: slice) -> _Cited:
-        asked = texts[part], nodes[part], hints[part]
-        return _cite(asked[0], model.method.clues(*asked) or occlude(model.method, *asked))
+    method = model.method
+    weigh, budget = (method.clues, 1 << 18) if isinstance(method, GivesClues) else (partial(occlude, method), 1 << 11)
 
-    cited = _Cited(*map(np.concatenate, zip(*in_slices(cite, texts, MOST_WORDS, threads), strict=True)))
+    def cite(part: slice) -> _Cited:
+        return _cite(texts[part], weigh(texts[part], nodes[part], hints[part]))
+
+    parts = in_parallel(cite, slices(sizes(texts), budget), threads)
+    cited = _Cited(*map(np.concatenate, zip(*parts, strict=True)))
     columns, starts, ends = cited.places.T
     owners = np.repeat(np.arange(len(rows)), cited.counts)
     fields, own_starts = origins(documents, model.fields, rows[owners], columns, starts)
@@ -70,6 +74,8 @@ def explain(
 
 def _strings(data: np.ndarray) -> pl.Series:
     """The pieces of text, and then an empty one."""
+    if len(data) < 2000:  # Polars' queries cost more than this
+        return pl.Series(data.tobytes().decode().split("\0"))
     return pl.Series([data.tobytes()]).cast(pl.String).str.split("\0")[0]
 
 

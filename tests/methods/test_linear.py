@@ -126,8 +126,8 @@ def bushy():
     return method, pl.DataFrame([*collection(40, leaves, seed=1, signal=0.3)[0], {"title": "", "abstract": ""}])
 
 
-def plain_shares(method, texts):
-    """Dense weights, every fork, and no search."""
+def plain_scores(method, texts):
+    """(rows, columns), from dense weights and without the biases."""
     weights, routing = method.weights, method.routing
     table = np.zeros((len(method.feature_weights), len(routing.targets)))
     table[: len(weights.dense)] = weights.dense[:, : table.shape[1]]
@@ -137,8 +137,25 @@ def plain_shares(method, texts):
     vectors = np.zeros((len(texts), len(table)))
     vectors[np.repeat(np.arange(len(texts)), np.diff(rows.starts)), rows.entries >> 8] = 1 + np.log(rows.entries & 255)
     vectors *= method.feature_weights
-    raw = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9) @ table * WEIGHT_STEP
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9) @ table * WEIGHT_STEP
 
+
+@pytest.mark.parametrize(("code", "hint", "n_choices"), [("C.3.7", None, 3), ("C.3", None, 2), ("C.3.7", "C", 2)])
+def test_the_clues_add_up_to_the_scores_on_the_path(bushy, code, hint, n_choices):
+    method, texts = bushy
+    ids, routing = method.taxonomy.ids, method.routing
+    path = [routing.columns[ids["C.3.7"]]]
+    while routing.above[path[0]] >= 0:
+        path.insert(0, routing.above[path[0]])
+    path = path[bool(hint) :][:n_choices]
+    clues = method.clues(texts, *(np.full(len(texts), ids.get(node, -1), np.int32) for node in (code, hint)))
+    sums = [own.sum() for own in np.split(clues.weights, clues.starts[2:-1:2])]
+    assert sums == pytest.approx(plain_scores(method, texts)[:, path].sum(axis=1), abs=1e-4)
+
+
+def plain_shares(method, texts):
+    """Every fork, and no search."""
+    raw, weights, routing = plain_scores(method, texts), method.weights, method.routing
     scores = raw + weights.biases
     for first, last in pairwise(routing.first_columns):
         scores[:, first:last] -= np.logaddexp.reduce(scores[:, first:last], axis=1, keepdims=True)

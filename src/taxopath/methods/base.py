@@ -124,15 +124,18 @@ class Method(ABC):
         """(rows, fields): which cells are too long to be read in full. None if the method reads everything."""
         return None
 
-    def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues | None:
-        """What each token adds to the odds that a row lies at or below its node, given its hint. Rows come as for
-        `rank`. With None, words are judged by hiding them."""
-        return None
-
     def free_paths(self, texts: pl.DataFrame, hints: np.ndarray) -> NodeSets | None:
         """For a method that can decode without regard to the taxonomy: the nodes that it then names, the hint's path
         included. They need not form a path. Only studies use them."""
         return None
+
+
+class GivesClues(Method):
+    """A method that can tell which words it went by. Any other is explained by hiding words (`occlusion`)."""
+
+    @abstractmethod
+    def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
+        """How far each token puts its row at or below the row's node, given its hint. Rows come as for `rank`."""
 
 
 def checked(array: np.ndarray, dtype: type, *shape: int | None) -> np.ndarray:

@@ -14,7 +14,7 @@ _MOST_TOKENS = 5000
 
 
 def occlude(method: Method, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
-    """As `Method.clues`. Each row is scored up to `2 * _TRIALS + 2` times."""
+    """As `GivesClues.clues`. Each row is scored up to `2 * _TRIALS + 2` times."""
     tokens = Lexicon(alphabet(), np.zeros(0, np.uint32), 1, _MOST_TOKENS).tokenize(texts)
     stems, weights = tokens.stems, np.zeros(len(tokens.spans), np.float32)
     for row, cells in enumerate(texts.iter_rows(named=True)):

@@ -13,7 +13,7 @@ import polars as pl
 
 from taxopath.kernels import in_parallel, slices
 from taxopath.methods.alphabet import alphabet, checked_alphabet
-from taxopath.methods.base import Clues, Examples, Method, Ranking, Run, checked
+from taxopath.methods.base import Clues, Examples, GivesClues, Ranking, Run, checked
 from taxopath.methods.linear.contributions import by_token, contributions
 from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
 from taxopath.methods.linear.relevance import Counter
@@ -35,7 +35,7 @@ _SKETCH_WIDTH = 1024
 _SKETCH_ROWS = 50
 
 
-class Linear(Method):
+class Linear(GivesClues):
     settings_class = LinearSettings
     settings: LinearSettings
     #: How features are weighted: the power of their rarity, a floor under their relevance, and the power of that.
@@ -72,7 +72,7 @@ class Linear(Method):
 
     def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
         terms, trail = trace(texts, self.letters, self.field_weights)
-        features, path = self.vocabulary.find(terms.keys), (self._entrances[nodes], self._entrances[hints])
+        features, path = self.vocabulary.find(terms.keys), (self._entrances[nodes], self._settled[hints])
         parts = contributions(terms, features, self.feature_weights, self.weights, self.routing.above, *path)
         return by_token(terms, trail, parts, features, self.feature_weights, self.field_weights)
 
@@ -109,11 +109,16 @@ class Linear(Method):
 
     @cached_property
     def _entrances(self) -> np.ndarray:
-        """A node whose end nodes all hang under other parents stands for the first of them."""
-        paths, below = Routes(self.taxonomy, self.ends).paths, self._ends_below
-        columns, bypassed = self.routing.entrances(paths, self.ends), np.setdiff1d(below.rows, paths[self.ends])
-        columns[bypassed] = self.routing.columns[below.ids[below.starts[bypassed]]]
-        return columns
+        """The column that leads to each node. One whose end nodes all hang under other parents stands for the first."""
+        steps, below = Routes(self.taxonomy, self.ends).paths[self.ends, 1:], self._ends_below
+        places = NodeSets.of((steps >= 0).sum(axis=1), steps[steps >= 0]).transposed(len(self.taxonomy))
+        columns = self.routing.lowest_shared(NodeSets(places.starts, self.ends[places.ids]))
+        return np.where(places.sizes, columns, self.routing.columns[below.ids[below.starts[:-1]]])
+
+    @cached_property
+    def _settled(self) -> np.ndarray:
+        """For each hint, and last for none: the lowest column that it leaves no way around."""
+        return self.routing.lowest_shared(NodeSets.join([self._ends_below, NodeSets.of([len(self.ends)], self.ends)]))
 
     def _weigh_features(self, documents: Rows, frequencies: np.ndarray, classes: NodeSets) -> None:
         rarity = 1 + np.log(len(documents.starts) / (1 + frequencies))

@@ -11,7 +11,7 @@ from taxopath.methods.linear.search import Weights
 from taxopath.methods.linear.tokens import TRIPLE, Terms, Trail
 from taxopath.methods.linear.vocabulary import TERM_FREQUENCY
 
-_LOOSEST_TIE = 0.016
+_LOOSEST_TIE = 0.012
 
 
 def contributions(
@@ -146,6 +146,7 @@ def _by_token(
                     # Features come in order of frequency, so this is roughly the share of their uses that is joint.
                     apart = float32(feature + 1) * float32(features[uint64(terms[uint64(i - 1), 0])] + 1)
                     tie = np.sqrt(apart) / float32(features[uint64(pair)] + 1)
+                    tie *= float32(2) * np.sqrt(say * last) / (say + last)  # a particle says less than its neighbour
                     ties[token] = tie if tie > _LOOSEST_TIE else 0
             if is_triple:
                 each = times * shares[uint64(third)] / (say + last + earlier)

@@ -64,20 +64,13 @@ class Routing:
         first_columns = np.cumsum([0, *map(len, forks)]).astype(np.int32)
         return cls(first_columns, np.concatenate(forks, dtype=np.int32), ends, len(taxonomy))
 
-    def entrances(self, paths: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """For each node, and last for the top: the column that leads to it, or -1 if there is no choice on the way.
-
-        `paths` are those of `Routes`. The column is the lowest through which all of the node's end nodes pass.
-        """
-        places, levels = np.nonzero(paths[ends] >= 0)
-        nodes, columns = paths[ends[places], levels], np.full(len(paths), -1, np.int32)
-        columns[nodes] = self.columns[ends[places]]
-        wanted = np.bincount(nodes, minlength=len(paths))
-        passing = self.rows_by_column(NodeSets(np.arange(len(ends) + 1), ends)).sizes
-        while (low := (columns >= 0) & (passing[columns] < wanted)).any():
-            columns[low] = self.above[columns[low]]
-        columns[wanted == len(ends)] = -1
-        return columns
+    def lowest_shared(self, sets: NodeSets) -> np.ndarray:
+        """For each set of end nodes, the lowest column through which all pass, or -1."""
+        passing, lowest = self.rows_by_column(sets), np.full(len(sets.sizes), -1, np.int32)
+        pairs, counts = np.unique(passing.rows << 32 | passing.ids, return_counts=True)
+        shared = pairs[counts == sets.sizes[pairs & 0xFFFFFFFF]]
+        np.maximum.at(lowest, shared & 0xFFFFFFFF, shared >> 32)  # a lower column has a higher number
+        return lowest
 
     def rows_by_column(self, labels: NodeSets) -> NodeSets:
         """For each column, the rows whose labels pass through it, once per label."""

@@ -75,11 +75,13 @@ class OnDoc2Vec(ByNode):
         return (gradients[:, 0] / self._vectors.spread)[rows]
 
     def _term_vectors(self, ids: Tensor) -> Tensor:
-        """A token has no embedding here. It moves the document's vector along its output vector, so that counts."""
-        return self._vectors.outputs[ids]
+        """A token has no embedding here. It moves the document's vector along its output vector, and away from those
+        of the noise, so that counts."""
+        outputs, noise = self._vectors.outputs, self._vectors.noise
+        return (outputs[ids] - noise @ outputs / noise.sum().clamp(1)) * (ids > 0)[:, :, None]
 
     def _norms(self, slopes: Tensor, ids: Tensor) -> Tensor:
-        return (slopes * self._term_vectors(ids[:, 0])).sum(1).abs()
+        return (slopes * self._vectors.outputs[ids[:, 0]]).sum(1).abs()
 
 
 class _Only(nn.Module):

@@ -11,7 +11,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from taxopath.methods.base import Clues, Examples, Method, Ranking, Run, checked
+from taxopath.methods.base import Clues, Examples, GivesClues, Ranking, Run, checked
 from taxopath.methods.checkpoints import Checkpoint
 from taxopath.methods.neural.baselines import NodeHead
 from taxopath.methods.neural.batches import Corpus, Lessons
@@ -47,7 +47,7 @@ class Saliency(NamedTuple):
     weights: np.ndarray
 
 
-class Neural(Method):
+class Neural(GivesClues):
     costly = True
     settings: NeuralSettings
     #: Whether the fields are read as one text.
