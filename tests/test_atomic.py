@@ -1,9 +1,13 @@
+import logging
 import os
+import shutil
 import stat
+import time
 
 import pytest
 
-from taxopath.atomic import replacing
+from taxopath import atomic
+from taxopath.atomic import replacing, scratch, sweep
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
@@ -42,3 +46,37 @@ def test_a_new_file_has_the_usual_permissions(tmp_path):
     with replacing(tmp_path / "new") as temporary:
         temporary.touch()
     assert (tmp_path / "new").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def left_by_a_kill(parent):
+    with scratch(parent) as folder:
+        (folder / "draft").write_text("confidential")
+        return shutil.copytree(folder.parent, parent / f".taxopath-{os.urandom(8).hex()}")
+
+
+def test_a_killed_runs_drafts_are_removed_with_a_word_and_a_live_runs_are_not(tmp_path, caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "taxopath")
+    with scratch(tmp_path) as live:
+        dead = left_by_a_kill(tmp_path)
+        monkeypatch.setattr(atomic, "_in_use", set())  # as another process sees them
+        sweep(tmp_path)
+        assert list(tmp_path.iterdir()) == [live.parent]
+    assert caplog.messages == [f"Removed {dead}, the unfinished work of a run that was killed."]
+
+
+def test_another_machines_drafts_stay_for_a_week(tmp_path):
+    other = left_by_a_kill(tmp_path)
+    (other / "owner").write_text("another machine")
+    sweep(tmp_path)
+    assert other.exists()
+    os.utime(other, (0, time.time() - 8 * 24 * 3600))
+    sweep(tmp_path)
+    assert not other.exists()
+
+
+@posix
+def test_a_sweep_follows_no_link_and_takes_nothing_of_the_users(tmp_path):
+    precious = left_by_a_kill(tmp_path).rename(tmp_path / ".taxopath-settings")
+    (tmp_path / f".taxopath-{'0' * 16}").symlink_to(precious)
+    sweep(tmp_path)
+    assert (precious / "files" / "draft").exists()

@@ -28,6 +28,8 @@ _PLAIN_CURVE = np.array([1.0] * _N_SLOPES + [0, 0, 0, 0])
 _PLAIN_SHARPENING = np.array([1.0, 0, 0, 0, 0, 1])
 _CURVE_POINTS = 20_000
 _TINY = np.float32(1e-34)
+#: Bounds on what a saved model may hold. Within them, no step here overflows.
+_MOST_ROUNDS, _LARGEST_WEIGHT, _LONGEST = 64, 1e6, 1e15
 
 
 class HeldAside(NamedTuple):
@@ -46,6 +48,27 @@ class HeldAside(NamedTuple):
     def take(self, rows: np.ndarray) -> "HeldAside":
         ranking = Ranking(*(column[rows] for column in self.ranking))
         return HeldAside(ranking, self.hints[rows], self.rounds[rows], self.labels.take(rows))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {**self.ranking._asdict(), "hints": self.hints, "rounds": self.rounds, **self.labels._asdict()}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, np.ndarray], n_rounds: int, taxonomy: Taxonomy) -> "HeldAside":
+        last = len(taxonomy) - 1
+        nodes = _within(-1, last, arrays["nodes"], np.int32, None, None)
+        n_rows, width = nodes.shape
+        require(0 < width <= len(taxonomy) and (nodes >= 0).any(axis=1).all())
+        ranking = Ranking(
+            nodes,
+            _within(0, 1, arrays["shares"], np.float32, n_rows, width),
+            _within(0, _LONGEST, arrays["lengths"], np.float32, n_rows),
+            _within(0, 1, arrays["familiarity"], np.float32, n_rows),
+        )
+        ids = _within(0, last, arrays["ids"], np.int32, None)
+        starts = _within(0, len(ids), arrays["starts"], np.int64, n_rows + 1)
+        require(starts[0] == 0 and starts[-1] == len(ids) and (np.diff(starts) >= 0).all())
+        hints = _within(-1, last, arrays["hints"], np.int32, n_rows)
+        return cls(ranking, hints, _within(0, n_rounds - 1, arrays["rounds"], np.int8, n_rows), NodeSets(starts, ids))
 
 
 class Scores(NamedTuple):
@@ -171,11 +194,17 @@ class Calibration:
 
     @classmethod
     def restore(cls, arrays: Mapping[str, np.ndarray], taxonomy: Taxonomy) -> "Calibration":
-        nothing = [np.arange(0)] * max(len(checked(arrays["node_terms"], np.float32, None, 3, len(taxonomy))), 1)
-        plain = cls.plain(NodeSets.of([], []), nothing, taxonomy).arrays()
-        restored = cls(**{name: checked(arrays[name], like.dtype.type, *like.shape) for name, like in plain.items()})
-        require(restored.lengths.min() > 0)
-        return restored
+        n_nodes, large = len(taxonomy), _LARGEST_WEIGHT
+        require(0 < len(arrays["node_terms"]) <= _MOST_ROUNDS)
+        return cls(
+            _within(0, _LONGEST, arrays["examples"], np.int64, n_nodes),
+            _within(-large, large, arrays["node_terms"], np.float32, None, 3, n_nodes),
+            _within(0, np.log(2 * n_nodes), arrays["narrowing"], np.float32, n_nodes + 1),
+            _within(1, _LONGEST, arrays["lengths"], np.float64, 3),
+            _within(-large, large, arrays["sharpening"], np.float64, 2, len(_PLAIN_SHARPENING)),
+            _within(-large, large, arrays["own_curve"], np.float64, 2, len(_PLAIN_CURVE)),
+            _within(-large, large, arrays["path_curve"], np.float64, 2, len(_PLAIN_CURVE)),
+        )
 
     @cached_property
     def _n_ends(self) -> float:
@@ -192,6 +221,12 @@ class Calibration:
         shortest, typical, longest = self.lengths
         relative = np.log(lengths.clip(shortest, longest) / typical)
         return np.array([np.ones(len(hints)), relative, self.narrowing[hints]], np.float32)
+
+
+def _within(least: float, most: float, array: np.ndarray, dtype: type, *shape: int | None) -> np.ndarray:
+    """As `checked`, with bounds on the values."""
+    require(not checked(array, dtype, *shape).size or least <= array.min() <= array.max() <= most)
+    return array
 
 
 def _node_terms(labels: NodeSets, taxonomy: Taxonomy) -> np.ndarray:

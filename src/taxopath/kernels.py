@@ -8,23 +8,43 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 T = TypeVar("T")
 R = TypeVar("R")
 logger = logging.getLogger(__name__)
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's own, but a full disk or a damaged file costs only the time to compile."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except Exception:
+            with suppress(OSError):
+                self.flush()  # or the new index could name an earlier release's code
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and keep the result beside the package or, if that is read-only, in the user's cache."""
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:
         logger.debug("No folder can hold compiled code. Set NUMBA_CACHE_DIR to keep it.")
     return compiled
