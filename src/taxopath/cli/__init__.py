@@ -3,48 +3,30 @@
 import logging
 import os
 import sys
-from typing import Annotated
 
-import typer
-
-from taxopath import TaxopathError, __version__
-from taxopath.cli import importing, reproduce
-from taxopath.cli.compare import compare
-from taxopath.cli.display import LogHandler, say
-from taxopath.cli.evaluate import evaluate
-from taxopath.cli.inspect import inspect
-from taxopath.cli.predict import predict
-from taxopath.cli.serve import serve
-from taxopath.cli.train import train
+from taxopath.cli.stopping import stop_on_signals
+from taxopath.errors import TaxopathError
 from taxopath.faults import fault
 
-app = typer.Typer(
-    help="File research proposals and papers under your own taxonomy.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (train, predict, evaluate, inspect, compare, serve):
-    app.command()(command)
-app.add_typer(reproduce.app, name="reproduce")
-app.add_typer(importing.app, name="import")
 
+def __getattr__(name: str) -> object:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from taxopath.cli.commands import app
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"taxopath {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
-) -> None:
-    pass
+    return app
 
 
 def main() -> None:
+    with stop_on_signals():
+        _run()
+
+
+def _run() -> None:
+    # Imported only now that Ctrl-C is in hand.
+    from taxopath.cli.commands import app
+    from taxopath.cli.display import LogHandler
+
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to fail
@@ -66,5 +48,7 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
+    from taxopath.cli.display import say
+
     say(message, "Error: ", "bold red")
     sys.exit(1)
