@@ -44,6 +44,7 @@ def test_with_few_rows_every_member_stays_and_a_hint_binds(small):
     assert all(code.startswith("C") for code in small.predict(documents, "C"))
     assert small.classes_[small.predict_proba(documents).argmax(axis=1)].tolist() == small.predict(documents).tolist()
     assert small.classify([]).is_empty()
+    assert small.classify([f"we, {clear('A')}"], explain=True)["words"].item()[:7] in words("A")
 
 
 def test_threads_change_nothing(tiny, small):

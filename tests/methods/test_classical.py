@@ -110,6 +110,7 @@ def test_it_has_all_that_a_classifier_offers(name, tmp_path):
     assert set(model.classify([documents[-1]])["predicted"].item().split("; ")) == {"A", "C.1"}
     assert model.predict([clear("A")], hints="D")[0] == "B.2"
     assert set(model.predict(new, hints="B.1")) <= {"B.1.1.1", "B.1.1.2"}
+    assert model.classify([f"we, {clear('A')}"], explain=True)["words"].item()[:7] in clear("A").split()
     assert list(model.predict(["", "qqq xxx"])) == ["", ""]
     assert model.classify([]).is_empty()
     model.save(tmp_path / "model")

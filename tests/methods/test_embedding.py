@@ -123,6 +123,7 @@ def test_examples_are_learned_and_a_hint_binds(trained):
     assert all(code.startswith("B") for code in trained.predict(documents, "B"))
     np.testing.assert_allclose(trained.predict_proba(documents).sum(axis=1), 1, atol=1e-5)
     assert trained.describe()["calibrated"]
+    assert trained.classify([f"we, {clear('A')}"], explain=True)["words"].item()[:7] in clear("A").split()
     assert trained.classify([]).is_empty()
     assert trained.classify(["", "?!"])["note"].to_list() == ["no text to classify"] * 2
 

@@ -40,6 +40,8 @@ def test_it_fits_a_small_set_scores_each_row_alone_and_survives_saving(method, t
     assert model.predict_proba(unsure[::-1])[::-1] == pytest.approx(together, abs=1e-4)
     assert all(code.startswith("B.1.1.") for code in model.predict(unsure, hints="B.1") if code != "B.1")
     assert model.classify([]).is_empty()
+    reasons = model.classify([f"the, {', '.join(words('C.1'))}"] * 2, [None, "C"], explain=True)["words"]
+    assert {own[:7] for own in reasons} <= set(words("C.1"))
     assert model.classify(["?!", "全新的语言"])["predicted"].to_list() == ["", ""]
 
     model.save(tmp_path / "model")
