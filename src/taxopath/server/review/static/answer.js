@@ -3,15 +3,18 @@
 import { codesOf, model, shownCode } from "./api.js";
 import { capitalised, fieldName, h, percent } from "./dom.js";
 
+const EXACT = "The chance that this is exactly the right code. A level’s figure also counts the codes below it.";
+
 /** A button for a node. Without `choose` it is disabled. */
 export function choice(code, { key, chance = null, note, path, choose }) {
   const node = model.nodes.get(code);
-  const words = [h("span", { dir: "auto" }, node?.name ?? code), node && shownCode(code) && [" ", h("code", {}, code)]];
+  const shown = node && shownCode(code);
+  const place = [shown, node?.parent.name && `in ${node.parent.name}`].filter(Boolean).join(" ");
   const button = h(
     "button.choice",
     { type: "button", disabled: !choose, ariaKeyShortcuts: key, onclick: (event) => choose(code, event.shiftKey) },
     key && h("kbd", {}, key),
-    h("span.name", {}, words, path && node?.parent.path && h("small", { title: node.parent.path }, node.parent.path)),
+    h("span.name", {}, node?.name ?? code, " ", path ? h("small", { title: node?.path ?? "" }, place) : h("code", {}, shown)),
     note ? h("span.chance", {}, note) : chance !== null && h("span.chance", {}, percent(chance), bar(chance)),
   );
   button.dataset.code = code;
@@ -24,8 +27,8 @@ function bar(chance) {
   return element;
 }
 
-/** `choose(code, shift)` hears of a click on a level or an alternative. `action` stands below the path. */
-export function answerView(answer, choose, { action, keys } = {}) {
+/** `choose(code, shift)` hears of a click on a level or an alternative. `actions` stand below the path. */
+export function answerView(answer, choose, { actions, keys } = {}) {
   const own = codesOf(answer.predicted);
   const levels = (answer.levels ?? []).map(({ code, confidence, given }) =>
     h("li", {}, choice(code, { chance: confidence, note: given && "given", choose })),
@@ -38,11 +41,11 @@ export function answerView(answer, choose, { action, keys } = {}) {
   }
   const [further, alternatives] = [true, false].map((kind) => others.filter(([is]) => is === kind).map(([, b]) => b));
   return [
-    h("h3", {}, "The model suggests"),
+    h("h3.suggests", {}, "The model suggests", answer.confidence !== null && h("span", { title: EXACT }, `${percent(answer.confidence)} sure`)),
     levels.length ? h("ol.path", {}, levels) : null,
     further.length ? [h("h3", {}, "Together with"), further] : null,
     answer.note && h("p.note", {}, `${capitalised(answer.note)}.`),
-    action,
+    actions,
     alternatives.length ? h("div.alternatives", {}, h("h3", {}, "Alternatives"), alternatives) : null,
   ];
 }

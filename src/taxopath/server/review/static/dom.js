@@ -12,7 +12,7 @@ export function h(selector, properties, ...children) {
 
 export function fill(element, ...children) {
   const fragment = new DocumentFragment();
-  for (const child of children.flat(2)) if (child) fragment.append(child);
+  for (const child of children.flat(Infinity)) if (child) fragment.append(child);
   element.replaceChildren(fragment);
   return element;
 }

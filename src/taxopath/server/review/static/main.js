@@ -1,6 +1,6 @@
 // Show the view that the address names: `#`, `#try` or `#review/ID`.
 
-import { loadModel } from "./api.js";
+import { Refusal, loadModel } from "./api.js";
 import { $, warn } from "./dom.js";
 import { closeReview, openReview } from "./review.js";
 import { openTrial } from "./trial.js";
@@ -23,7 +23,10 @@ async function route() {
 }
 
 addEventListener("hashchange", route);
-addEventListener("unhandledrejection", ({ reason }) => warn(reason.message));
+addEventListener("unhandledrejection", (event) => {
+  warn(event.reason.message);
+  if (event.reason instanceof Refusal) event.preventDefault(); // it is no fault of the page's
+});
 $("alert").lastElementChild.onclick = () => warn();
 $("reviewer").value = localStorage.getItem("reviewer") ?? "";
 $("reviewer").oninput = ({ target }) => localStorage.setItem("reviewer", target.value);

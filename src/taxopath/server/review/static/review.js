@@ -21,6 +21,7 @@ let inHand = null;
 let busy = false;
 
 const reviewer = () => $("reviewer").value;
+const inDialog = () => document.querySelector("dialog[open]") !== null;
 const say = (...words) => fill($("said"), words);
 
 export async function openReview(id) {
@@ -103,8 +104,8 @@ async function go(to) {
   fill($("row-cells"), Object.entries(cells).map(([name, cell]) => [h("dt", {}, name), h("dd", { dir: "auto" }, cell)]));
   if ($("row").contains(document.activeElement)) $("queue").focus();
   const accept = h("button.primary.accept", { ariaKeyShortcuts: "Enter", onclick: acceptAnswer }, h("kbd", {}, "Enter"), "Accept");
-  fill($("row-answer"), answerView(answer, decide, { action: answer.predicted && accept, keys: true }));
-  fill($("row-check"), answer.checked && checkView(answer));
+  const actions = [answer.predicted && accept, answer.checked && h("div.check", {}, checkView(answer))];
+  fill($("row-answer"), answerView(answer, decide, { actions, keys: true }));
   drawDecision(row);
   $("row").scrollTop = 0;
   $("row").ariaBusy = false;
@@ -171,7 +172,7 @@ const decide = change(async (own, chosen, add = false) => {
   const earlier = add ? codesOf(own.decisions[row]?.code || answer.predicted) : [];
   const code = [...new Set([...earlier, ...codesOf(chosen)])].join("; ");
   const step = await store(own, row, code, revision);
-  if (step) own.steps.push({ step, row });
+  if (step) own.steps = [...own.steps, { step, row }];
   await own.sync();
   if (round !== own) return;
   warn();
@@ -219,7 +220,7 @@ const undo = change(async (own) => {
   if (!own.steps.length) return;
   const { step, row } = own.steps.at(-1);
   const { n_rows } = await api("DELETE", `${own.path}/steps/${step}`);
-  own.steps.pop();
+  own.steps = own.steps.slice(0, -1);
   await own.sync();
   if (round !== own) return;
   say(n_rows ? `Undone in ${counted(n_rows, "row")}.` : "Nothing was undone: somebody has decided it again since.");
@@ -246,7 +247,7 @@ const acceptSure = change(async (own) => {
   if (!(await answerOf($("acceptance")))) return;
   say("Accepting…");
   const { step, n_rows } = await api("POST", `${own.path}/acceptances`, acceptance(false));
-  if (step) own.steps.push({ step });
+  if (step) own.steps = [...own.steps, { step }];
   await own.sync();
   if (round !== own) return;
   say(`Accepted the model’s code for ${counted(n_rows, "row")}.`);
@@ -272,7 +273,8 @@ async function exportSheet() {
 /** Ask the model in use again, for other panels or because it is a new one. */
 const reload = change(async (own, groupBy) => {
   const [row, version] = [rows[place], own.version];
-  await own.load(groupBy);
+  say("Classifying…");
+  await own.load(groupBy).finally(say);
   if (round !== own) return;
   if (!own.panelNames.has(panel)) panel = null;
   showGroupings();
@@ -283,12 +285,16 @@ const reload = change(async (own, groupBy) => {
 async function poll() {
   const own = round;
   if (own && !busy && !document.hidden) {
-    const { changed, version } = await own.sync().catch((error) => (error.status === 404 && warn(error.message), {}));
-    if (round === own && changed) draw();
-    const isNew = round === own && version && version !== own.version && !document.querySelector("dialog[open]");
-    if (isNew) await reload(own.groupBy).catch((error) => warn(error.message));
+    try {
+      const { changed, version } = await own.sync();
+      if (round !== own) return;
+      if (changed) draw();
+      if (version !== own.version && !inDialog()) await reload(own.groupBy);
+      else if (!inHand && place < rows.length) await go(place); // its text did not arrive
+    } catch (error) {
+      if (round === own && error.status) warn(error.message); // that the server is away is said when it matters
+    }
   }
-  setTimeout(poll, POLL);
 }
 
 function move(by) {
@@ -297,7 +303,7 @@ function move(by) {
 
 function onKey(event) {
   const typing = event.target.matches("input, select, textarea") || event.isComposing;
-  if (!round || typing || event.altKey || document.querySelector("dialog[open]")) return;
+  if (!round || typing || event.altKey || inDialog()) return;
   const command = event.ctrlKey || event.metaKey;
   // By the key's place, since Shift changes what a digit's key writes. On some keyboards Shift and 7 is the slash.
   const digit = event.key !== "/" && (/^\d$/.exec(event.key) ?? /(?<=^Digit)\d$/.exec(event.code))?.[0];
@@ -341,4 +347,6 @@ for (const id of ["order", "show", "find", "group-by", "reviewer"]) {
     $("queue").focus();
   });
 }
-poll();
+(function keepPolling() {
+  setTimeout(() => poll().finally(keepPolling), POLL);
+})();

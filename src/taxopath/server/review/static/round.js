@@ -4,12 +4,11 @@ import { api, codesOf, loadModel } from "./api.js";
 import { folded } from "./dom.js";
 
 const REMEMBERED_ROWS = 200;
+const MOST_UNDONE = 1000;
 
 export class Round {
   /** The latest decision of each row that has had one. An empty code has opened the row again. */
   decisions = [];
-  /** What this page can undo, as `{ step, row }`. */
-  steps = [];
   #revision = 0;
   #details;
   #orders;
@@ -19,6 +18,15 @@ export class Round {
     this.path = `reviews/${id}`;
   }
 
+  /** What this tab can undo, also after a reload, as `{ step, row }`. */
+  get steps() {
+    return JSON.parse(sessionStorage.getItem(`${this.path} ${this.created}`)) ?? [];
+  }
+
+  set steps(steps) {
+    sessionStorage.setItem(`${this.path} ${this.created}`, JSON.stringify(steps.slice(-MOST_UNDONE)));
+  }
+
   /** Fetch the suggestions of the model in use. */
   async load(groupBy) {
     const queue = await api("GET", this.path, { query: groupBy ? { group_by: groupBy } : {} }).catch((error) => {
@@ -26,8 +34,8 @@ export class Round {
       return api("GET", this.path); // this model has no such panels
     });
     await loadModel(queue.model_version);
-    const { name, n_rows, rows, groupings, group_by, model_version } = queue;
-    Object.assign(this, { name, size: n_rows, rows, groupings, groupBy: group_by, version: model_version });
+    const { name, created, n_rows, rows, groupings, group_by, model_version } = queue;
+    Object.assign(this, { name, created, size: n_rows, rows, groupings, groupBy: group_by, version: model_version });
     this.panelOfCode = new Map(Object.entries(queue.panels).map(([code, [panel]]) => [code, panel]));
     this.panelNames = new Map(Object.values(queue.panels));
     this.panels = rows.panel.map((_, row) => this.#panel(row));
