@@ -1,6 +1,7 @@
 """The library's front door: an estimator with scikit-learn's habits and no need of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import asdict
 from os import PathLike
@@ -13,7 +14,8 @@ import polars as pl
 from taxopath import storage
 from taxopath.answers import Answerer, Options
 from taxopath.errors import NotFittedError, TaxopathError, listed, whole_number
-from taxopath.evaluation.testing import evaluate
+from taxopath.evaluation.report import check_report, report_on_model
+from taxopath.evaluation.testing import Batch, Evaluation, add_unseen
 from taxopath.examples import codes_to_check, paired, read_examples, read_for_model, wanted_fields
 from taxopath.fields import texts_for
 from taxopath.formats.columns import TEXT
@@ -24,6 +26,7 @@ from taxopath.methods import method_class
 from taxopath.methods.base import Run
 from taxopath.methods.checkpoints import clear_checkpoints
 from taxopath.model import Model, in_slices
+from taxopath.pipeline import read_ahead
 from taxopath.progress import tracking
 from taxopath.taxonomy import Taxonomy
 from taxopath.training import train
@@ -164,20 +167,37 @@ class Classifier:
         return float(truth.holds(np.arange(len(texts)), best).sum() / max(n_labelled, 1))
 
     def evaluate(
-        self, documents: Any, labels: Any, hints: Any = None, *, auroc: bool = True, progress: Progress | None = None
+        self,
+        documents: Any,
+        labels: Any = None,
+        hints: Any = None,
+        *,
+        auroc: bool = True,
+        report: str | PathLike[str] | None = None,
+        mistakes: int = 0,
+        progress: Progress | None = None,
     ) -> dict[str, Any]:
         """Every figure, overall and on each level. Rows that the model was trained on are left out.
 
-        AUROC takes a score for every node, which is most of the cost; `auroc=False` leaves it out.
+        Without `labels`, `documents` is what `read_documents` or `iter_documents` gave; batches keep memory flat.
+        AUROC takes a score for every node, which is most of the cost; `auroc=False` leaves it out. `report` names an
+        HTML file to write. It quotes no document, unless it is to show a number of `mistakes`.
         """
-        frame, texts, hint_ids = self._prepare(documents, hints)
-        examples = paired(texts, resolve_labels(labels, self._fitted.taxonomy)[1])
+        model = self._fitted
+        check_report(report, mistakes)
+        evaluation = Evaluation(model, self._threads, sampled=auroc or report is not None)
 
-        def where(row: int) -> str:
-            return f"{frame['_source'][row]} line {frame['_line'][row]}" if "_line" in frame else f"row {row + 1}"
+        def batch(documents: Any, labels: Any) -> Batch:
+            frame, texts, hint_ids = self._prepare(documents, hints)
+            return Batch(paired(texts, resolve_labels(labels, model.taxonomy)[1]), hint_ids, frame)
 
-        with tracking(progress) as advance:
-            return evaluate(self._fitted, examples, hint_ids, where, self._threads, advance, auroc=auroc)
+        batches = read_ahead(batch(*pair) for pair in _labelled(documents, labels))
+        with tracking(progress) as advance, closing(batches):
+            left_out = add_unseen(evaluation, batches)
+            figures = evaluation.figures(advance, auroc=auroc) | {"left_out": left_out}
+            if report is not None:
+                report_on_model(report, evaluation, self.describe(), figures, mistakes)
+        return figures
 
     def describe(self) -> dict[str, Any]:
         """What the model holds and how it did on held-aside rows, ready for JSON."""
@@ -263,3 +283,14 @@ class Classifier:
             own = resolve_hints(frame["hint"], model.taxonomy, len(frame))
             hint_ids = np.where(own >= 0, own, hint_ids)
         return frame, texts_for(frame, model.fields), hint_ids
+
+
+def _labelled(documents: Any, labels: Any) -> Iterator[tuple[Any, Any]]:
+    """Batches of documents, each with its labels."""
+    if labels is not None:
+        yield documents, labels
+        return
+    for batch in documents if isinstance(documents, Iterator | list) else [documents]:
+        if not (isinstance(batch, pl.DataFrame) and "label" in batch):
+            raise TaxopathError("There are no labels. Give them, or read a file that has them with iter_documents().")
+        yield batch, batch["label"]

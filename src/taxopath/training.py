@@ -10,7 +10,7 @@ import polars as pl
 from taxopath.calibration import LEAST_ROWS, Calibration, HeldAside, end_nodes
 from taxopath.decoding import SHORT_LIST, Answers, Decoder
 from taxopath.errors import TaxopathError, counted, listed
-from taxopath.evaluation.figures import figures
+from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.metrics import Tally
 from taxopath.kernels import in_parallel
 from taxopath.methods import method_class
@@ -54,13 +54,14 @@ def train(taxonomy: Taxonomy, examples: Examples, method_name: str, settings: An
     calibrated = len(whole.hints) >= LEAST_ROWS
     calibration = plain.fit(HeldAside.join([whole, hinted, *partial]), taxonomy) if calibrated else plain
     decoder, answers = _tune_decoder(whole, calibration, examples, taxonomy, calibrated)
+    counts = Counts.of(answers, whole.labels, calibration, taxonomy) if len(whole.hints) else None
     facts = {
         "method": method_name,
         "seed": seed,
         "training_rows": len(rounds[0][0]),
         "calibrated": calibrated,
         "validation_from": "valid" if valid is not None else "held aside" if len(rounds) == 1 else "out of fold",
-        "validation": figures(answers, whole.labels, calibration, taxonomy) if len(whole.hints) else None,
+        "validation": counts.figures(taxonomy) if counts else None,
         **methods[0].facts(),
     }
     _report_thin_nodes(taxonomy, plain.examples)

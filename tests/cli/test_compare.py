@@ -36,12 +36,15 @@ def test_a_grid_with_folds_is_one_table_and_is_logged_in_the_working_folder(tmp_
     assert len((tmp_path / "taxopath-runs" / "runs.jsonl").read_text().splitlines()) == 6
 
 
-def test_a_failed_run_leaves_the_table_and_fails_the_command(monkeypatch):
+def test_a_failed_run_leaves_the_table_and_fails_the_command(monkeypatch, tmp_path):
     monkeypatch.setattr(Knn, "fit", None)
-    result = compare("--method", "knn,linear")
+    result = compare("--method", "knn,linear", "--folds", "2", "--report", "methods.html")
+    page = (tmp_path / "methods.html").read_text(encoding="utf-8")
+    assert "failed and are left out: knn." in page
+    assert "means over 2 folds" in page
     assert "\nlinear " in result.stdout
     assert isinstance(result.exception, TaxopathError)
-    assert "1 run failed, as said above: knn." in str(result.exception)
+    assert "2 runs failed, as said above: knn." in str(result.exception)
 
 
 def test_weights_and_biases_gets_settings_and_figures_and_nothing_else(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import statistics
 
 import pytest
@@ -72,6 +73,7 @@ def test_a_methods_own_setting_wins_and_equal_points_run_once(experiment, fits):
         (["linear"], {"settings": {"epochs": range(1, 999), "min_rows": range(1, 999)}}, "996,004 points"),
         (["linear"], {"settings": {"epochs": []}}, "0 points"),
         (["linear"], {"by": "luck"}, 'no measure "luck"'),
+        (["linear"], {"report": "nowhere/report.html"}, "there is no folder"),
         (["linear"], {"folds": 0}, "number of folds"),
     ],
 )
@@ -126,7 +128,28 @@ def test_on_a_large_taxonomy_auroc_must_be_asked_for(experiment, monkeypatch):
     assert ["macro_auroc" in result["results"][0]["test"] for result in results] == [False, True, True]
 
 
+def test_a_report_is_drawn_from_the_log(experiment, fits, tmp_path):
+    plan, report = (["linear", "complement-nb"], GRID), tmp_path / "report.html"
+    result = experiment.compare(*plan, log=tmp_path)
+    assert experiment.compare(*plan, log=tmp_path, report=report) == result
+    assert fits == [1, 2, 3]
+    page = report.read_text(encoding="utf-8")
+    assert all(f"{entry['test']['macro_f1']:.3f}" in page for entry in result["results"])
+    assert page.count("<summary>linear</summary>") == page.count("<summary>complement-nb</summary>") == 5
+    assert not any(word in page for label in LABELS for word in words(label))
+
+
+def test_mistakes_reach_the_report_and_not_the_log(experiment, fits, tmp_path):
+    pages = []
+    for _ in range(2):
+        experiment.compare("linear", log=tmp_path, report=tmp_path / "report.html", mistakes=3)
+        pages.append((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert (len(fits), pages[1], pages[0].count("<article>")) == (1, pages[0], 3)
+    assert sum(document["abstract"] in re.sub("</?mark[^>]*>", "", pages[0]) for document in TEST[0]) == 3
+    assert not any(word in (tmp_path / "runs.jsonl").read_text() for label in LABELS for word in words(label))
+
+
 def test_evaluate_can_leave_out_auroc(model):
     whole, quick = model.evaluate(*TEST), model.evaluate(*TEST, auroc=False)
-    assert whole.keys() - quick.keys() == {"macro_auroc"}
+    assert whole.keys() - quick.keys() == {"macro_auroc", "auroc"}
     assert quick["micro_f1"] == whole["micro_f1"]

@@ -7,18 +7,13 @@ from rich.table import Table
 from typer import Option
 
 from taxopath.cli import options
-from taxopath.cli.display import out, print_json, progress, table
+from taxopath.cli.display import out, print_json, progress, say, table
+from taxopath.cli.evaluate import Mistakes, Report
 from taxopath.cli.inputs import Reading, setting_pairs, with_reading
 from taxopath.errors import TaxopathError, counted, listed
+from taxopath.evaluation.names import NAMES
 
-_NAMES = {
-    "micro_f1": "Micro-F1",
-    "macro_f1": "Macro-F1",
-    "exact": "Exact",
-    "top_3": "Top 3",
-    "top_5": "Top 5",
-    "macro_auroc": "AUROC",
-}
+_MEASURES = [name for name in NAMES if name != "calibration_error"]
 
 
 @with_reading
@@ -35,7 +30,7 @@ def compare(
         Option("--set", metavar="[METHOD.]KEY=V1,V2", help="A setting; several values span a grid. Repeat for more."),
     ] = None,
     by: Annotated[
-        str, Option(metavar="MEASURE", help=f"What chooses in a grid, on validation rows: {', '.join(_NAMES)}.")
+        str, Option(metavar="MEASURE", help=f"What chooses in a grid, on validation rows: {', '.join(_MEASURES)}.")
     ] = "micro_f1",
     folds: Annotated[int, Option(metavar="K", help="Give means and standard errors over K folds.")] = 1,
     auroc: Annotated[bool, Option("--auroc", help="Measure AUROC on a large taxonomy too.")] = False,
@@ -45,6 +40,8 @@ def compare(
     wandb: Annotated[
         str | None, Option(metavar="PROJECT", help="Also send each run's settings and figures to Weights & Biases.")
     ] = None,
+    report: Report = None,
+    mistakes: Mistakes = 0,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
 ) -> None:
@@ -56,8 +53,20 @@ def compare(
     experiment = reading.experiment(data, valid, test, seed)
     with progress("Training") as bar:
         result = experiment.compare(
-            names, values, by=by, folds=folds, auroc=auroc, log=log, wandb=wandb, progress=bar, status=bar.status
+            names,
+            values,
+            by=by,
+            folds=folds,
+            auroc=auroc,
+            log=log,
+            wandb=wandb,
+            report=report,
+            mistakes=mistakes,
+            progress=bar,
+            status=bar.status,
         )
+    if report and result["results"]:
+        say(f"Wrote the report to {report}.")
     if as_json:
         print_json(result)
     elif result["results"]:
@@ -84,7 +93,7 @@ def _show(result: dict[str, Any]) -> None:
     if result["folds"] > 1:
         notes.append(f"These are means over {result['folds']} folds, ± their standard errors.")
     if is_grid:
-        notes.append(f"* marks each method's best settings by {_NAMES[result['by']]} on the validation rows.")
+        notes.append(f"* marks each method's best settings by {NAMES[result['by']]} on the validation rows.")
     out.print("", *notes, sep="\n", soft_wrap=True)
 
 
@@ -95,7 +104,7 @@ def _table(result: dict[str, Any], is_grid: bool) -> Table:
         return {
             "Method": f"{name} *" if is_grid and entry["chosen"] else name,
             **({"Validation": _figure(entry["validation"][result["by"]])} if is_grid else {}),
-            **{_NAMES[measure]: _figure(value, errors.get(measure)) for measure, value in entry["test"].items()},
+            **{NAMES[measure]: _figure(value, errors.get(measure)) for measure, value in entry["test"].items()},
             "Train s": f"{entry['training_seconds']:,.1f}",
             "Docs/s": f"{entry['documents_per_second']:,.0f}",
         }

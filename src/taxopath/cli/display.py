@@ -17,6 +17,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from taxopath.evaluation.names import NAMES
+
 out = Console(highlight=False)
 err = Console(stderr=True, highlight=False)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -87,8 +89,7 @@ def show_columns(source: str, roles: dict[str, tuple[str, ...]], unused: tuple[s
 
 def figures_table(figures: dict[str, Any]) -> Table:
     """The result of `Classifier.evaluate`, or a model's validation figures."""
-    names = {"exact": "Exact", "micro_f1": "Micro-F1", "macro_f1": "Macro-F1", "macro_auroc": "AUROC"}
-    names = {key: name for key, name in (names | {"calibration_error": "Calibration error"}).items() if key in figures}
+    names = {key: NAMES[key] for key in ("exact", *NAMES) if key in figures}
     parts = [*figures["levels"], figures] if len(figures["levels"]) > 1 else [figures]
     rows = [
         [

@@ -107,7 +107,15 @@ def read_labelled(files: list[Path], **options: Any) -> "tuple[pl.DataFrame, pl.
     """Documents and their labels, from files that must each have some."""
     from taxopath import read_documents
 
-    report = options.pop("on_columns", None)
+    with progress("Reading", None):
+        documents = read_documents(files, on_columns=needing_labels(options.pop("on_columns", None)), **options)
+    if documents.is_empty():
+        raise TaxopathError(f"{', '.join(map(str, files))}: there are no rows to use. Give labelled documents.")
+    return documents, documents["label"]
+
+
+def needing_labels(report: Callable[..., None] | None = None) -> Callable[..., None]:
+    """An `on_columns` that refuses a file with no labels."""
 
     def on_columns(source: str, roles: dict[str, tuple[str, ...]], unused: tuple[str, ...]) -> None:
         if report:
@@ -118,8 +126,4 @@ def read_labelled(files: list[Path], **options: Any) -> "tuple[pl.DataFrame, pl.
                 "and see the columns with `taxopath inspect`."
             )
 
-    with progress("Reading", None):
-        documents = read_documents(files, on_columns=on_columns, **options)
-    if documents.is_empty():
-        raise TaxopathError(f"{', '.join(map(str, files))}: there are no rows to use. Give labelled documents.")
-    return documents, documents["label"]
+    return on_columns

@@ -1,1 +1,1 @@
-"""How good answers are: the measures, and a model's figures on labelled rows."""
+"""How good answers are: the measures, a model's figures on labelled rows, and the report on them."""

@@ -1,63 +1,113 @@
-"""The figures of a set of answers, overall and on each level."""
+"""The figures of a set of answers, overall and on each level, from counts that add up batch by batch."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from taxopath.calibration import Calibration, Scores
+from taxopath.calibration import Calibration
 from taxopath.decoding import Answers
-from taxopath.evaluation.metrics import Tally, calibration_error
+from taxopath.evaluation.metrics import Tally, calibration_error, confidence_bins, share
+from taxopath.kernels import kernel
 from taxopath.taxonomy import NodeSets, Taxonomy
 
 TOP_K = (1, 3, 5)
+_MISS = max(TOP_K)
 
 
-def figures(
-    answers: Answers, labels: NodeSets, calibration: Calibration, taxonomy: Taxonomy, areas: np.ndarray | None = None
-) -> dict[str, Any]:
-    """A row with no answer counts as wrong. `areas` holds each node's AUROC, if that was measured."""
-    n_rows, truth = len(answers.nodes), taxonomy.with_ancestors(labels)
-    tally = Tally.of(truth, taxonomy.with_ancestors(answers.labels), len(taxonomy))
+class Counts(NamedTuple):
+    """Their size does not depend on the rows. Level 0 stands for the whole code."""
 
-    def summary(nodes: np.ndarray, ranks: np.ndarray, error: float | None) -> dict[str, Any]:
-        """`ranks` holds, for each row that counts, the place of its first right code, from 1."""
-        values = {
-            "micro_f1": tally.among(nodes).micro_f1(),
-            "macro_f1": tally.among(nodes).macro_f1(),
-            "exact": np.mean(ranks == 1),
-            "calibration_error": error,
-        }
-        if areas is not None:
-            values["macro_auroc"] = None if np.isnan(areas[nodes]).all() else np.nanmean(areas[nodes])
-        rounded = {name: None if value is None else round(float(value), 4) for name, value in values.items()}
-        return {"rows": len(ranks), **rounded, "top_k": {str(k): round(float(np.mean(ranks <= k)), 4) for k in TOP_K}}
+    nodes: np.ndarray  # (3, nodes), as in `Tally`
+    ranks: np.ndarray  # (levels, _MISS + 1): the rows whose labels go that deep, by the place of their first right code
+    bins: np.ndarray  # (levels, 3, bins), from `confidence_bins`
+    answered: int
 
-    best = answers.nodes[:, : max(TOP_K)]
-    rows, places = np.nonzero(best >= 0)
-    own = labels.holds(rows, best[rows, places])
-    confident = ~np.isnan(answers.confidences[:, 0])
-    ranks = _first_ranks(n_rows, rows[own], places[own])
-    error = calibration_error(answers.confidences[confident, 0], ranks[confident] == 1)
-    overall = summary(np.ones(len(taxonomy), bool), ranks, error)
+    @classmethod
+    def of(cls, answers: Answers, labels: NodeSets, calibration: Calibration, taxonomy: Taxonomy) -> "Counts":
+        """A row with no answer counts as wrong."""
+        lineages, n_levels = taxonomy.lineages, taxonomy.depth + 1
+        nodes, ranks = np.zeros((3, len(taxonomy)), np.int64), np.zeros((n_levels, _MISS + 1), np.int64)
+        # The first code, and then each node on its paths.
+        named = np.full((len(answers.nodes), lineages.sizes.max() + 1), -1, np.int32)
+        right = np.zeros(named.shape, bool)
+        _count(*labels, answers.nodes, answers.chosen, *lineages, taxonomy.levels, nodes, ranks, named, right)
 
-    # One entry for each node on the path of each of a row's best codes.
-    paths = taxonomy.lineages.take(best[rows, places])
-    rows, places, right = rows[paths.rows], places[paths.rows], truth.holds(rows[paths.rows], paths.ids)
-    summed, shares = Scores(*answers[:3]).by_node(taxonomy)
-    chances = calibration.on_path(shares[summed.find(rows, paths.ids)], answers.traits[rows])
-    chances[taxonomy.covers(paths.ids, answers.hints[rows])] = 1
-    levels = []
-    for level in np.unique(taxonomy.levels[truth.ids]).tolist():
-        here = taxonomy.levels[paths.ids] == level
-        ranks = _first_ranks(n_rows, rows[here & right], places[here & right])
-        reaching = np.unique(truth.rows[taxonomy.levels[truth.ids] == level])
-        first = here & (places == 0) & confident[rows]
-        error = calibration_error(chances[first], right[first])
-        levels.append({"level": level, **summary(taxonomy.levels == level, ranks[reaching], error)})
-    return {**overall, "answered": round(float(np.mean(answers.chosen[:, 0])), 4), "levels": levels}
+        chances = calibration.on_path(answers.scores.summed(lineages, named), answers.traits[:, None])
+        if (answers.hints >= 0).any():
+            chances[taxonomy.covers(named, answers.hints[:, None].repeat(named.shape[1], axis=1))] = 1
+        levels = taxonomy.levels[named]
+        chances[:, 0], levels[:, 0] = answers.confidences[:, 0], 0
+        known = (named >= 0) & ~np.isnan(chances[:, :1])
+        bins = confidence_bins(chances[known], right[known], levels[known], n_levels)
+        return cls(nodes, ranks, bins, int(answers.chosen[:, 0].sum()))
+
+    def plus(self, other: "Counts | None") -> "Counts":
+        return self if other is None else Counts._make(own + more for own, more in zip(self, other, strict=True))
+
+    def figures(self, taxonomy: Taxonomy, areas: np.ndarray | None = None) -> dict[str, Any]:
+        """`areas` holds each node's AUROC, if that was measured."""
+
+        def summary(level: int) -> dict[str, Any]:
+            nodes, within = (taxonomy.levels == level) | (level == 0), self.ranks[level].cumsum()
+            tally, n_rows = Tally(*self.nodes[:, nodes]), int(within[-1])
+            values = {
+                "micro_f1": tally.micro_f1(),
+                "macro_f1": tally.macro_f1(),
+                "exact": within[0] / n_rows,
+                "calibration_error": calibration_error(self.bins[level]),
+            }
+            if areas is not None:
+                values["macro_auroc"] = None if np.isnan(areas[nodes]).all() else np.nanmean(areas[nodes])
+            rounded = {name: None if value is None else round(float(value), 4) for name, value in values.items()}
+            return {"rows": n_rows, **rounded, "top_k": {str(k): share(within[k - 1], n_rows) for k in TOP_K}}
+
+        levels = [{"level": level, **summary(level)} for level, own in enumerate(self.ranks) if level and own.any()]
+        return {**summary(0), "answered": share(self.answered, self.ranks[0].sum()), "levels": levels}
 
 
-def _first_ranks(n_rows: int, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
-    ranks = np.full(n_rows, max(TOP_K) + 1)
-    np.minimum.at(ranks, rows, places + 1)
-    return ranks
+@kernel
+def _count(
+    label_starts: np.ndarray,
+    labels: np.ndarray,
+    ranked: np.ndarray,
+    chosen: np.ndarray,
+    starts: np.ndarray,
+    lineages: np.ndarray,
+    levels: np.ndarray,
+    nodes: np.ndarray,
+    ranks: np.ndarray,
+    named: np.ndarray,
+    right: np.ndarray,
+) -> None:
+    # The last row in which each node was a label, was on a label's path, and was on a chosen code's path.
+    own, true, said = np.full(len(levels), -1), np.full(len(levels), -1), np.full(len(levels), -1)
+    firsts = np.empty(len(ranks), np.int64)  # on each level, the place of the first right code; -1 below the labels
+    for row in range(len(ranked)):
+        for level in range(len(firsts)):
+            firsts[level] = -1 if level else _MISS
+        for i in range(label_starts[row], label_starts[row + 1]):
+            own[labels[i]] = row
+            for j in range(starts[labels[i]], starts[labels[i] + 1]):
+                node = lineages[j]
+                nodes[0, node] += true[node] != row
+                true[node], firsts[levels[node]] = row, _MISS
+        for place in range(ranked.shape[1]):
+            code = ranked[row, place]
+            if code < 0 or (place >= _MISS and not chosen[row, place]):
+                continue
+            if own[code] == row:
+                firsts[0] = min(firsts[0], place)
+            for j in range(starts[code], starts[code + 1]):
+                node = lineages[j]
+                if true[node] == row:
+                    firsts[levels[node]] = min(firsts[levels[node]], place)
+                if chosen[row, place] and said[node] != row:
+                    said[node] = row
+                    nodes[1, node] += 1
+                    nodes[2, node] += true[node] == row
+                if place == 0:
+                    named[row, j - starts[code] + 1], right[row, j - starts[code] + 1] = node, true[node] == row
+        named[row, 0], right[row, 0] = ranked[row, 0], firsts[0] == 0
+        for level in range(len(firsts)):
+            if firsts[level] >= 0:
+                ranks[level, firsts[level]] += 1

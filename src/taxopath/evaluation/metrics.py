@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxopath.kernels import kernel
 from taxopath.taxonomy import NodeSets
+
+N_BINS = 10
 
 
 class Tally(NamedTuple):
@@ -33,51 +34,18 @@ class Tally(NamedTuple):
         return float(np.mean(2 * self.hits[both > 0] / both[both > 0])) if both.any() else 0.0
 
 
-def calibration_error(confidences: np.ndarray, right: np.ndarray, n_bins: int = 10) -> float | None:
-    """The gap between mean confidence and the share right, in bins of equal width, weighted by their rows."""
-    bins = np.minimum(confidences * n_bins, n_bins - 1).astype(int)
-    return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(bins)) if len(bins) else None
+def confidence_bins(confidences: np.ndarray, right: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """(groups, 3, bins of equal width): the rows, their summed confidence, and how many of them are right."""
+    bins = groups * N_BINS + np.minimum(confidences * N_BINS, N_BINS - 1).astype(int)
+    sums = [np.bincount(bins, weights, n_groups * N_BINS) for weights in (None, confidences, right)]
+    return np.array(sums, float).reshape(3, n_groups, N_BINS).swapaxes(0, 1)
 
 
-class Auroc:
-    """Each node's exact area under the ROC curve, one against the rest, without holding every score at once.
-
-    It is the chance that a row in which the node is true outscores one in which it is not, with ties as a half. Start
-    from the scores of all true (row, node) pairs, and add up `wins` over batches of all pairs, true ones included.
-    """
-
-    def __init__(self, true_nodes: np.ndarray, true_scores: np.ndarray, n_nodes: int) -> None:
-        self.n_true = np.bincount(true_nodes, minlength=n_nodes)
-        self._starts = np.append(0, np.cumsum(self.n_true))
-        self._scores = true_scores[np.lexsort((true_scores, true_nodes))]
-
-    def wins(self, nodes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """For each node, how often its true scores beat the given ones."""
-        doubled = np.zeros(len(self.n_true), np.int64)
-        _count_wins(self._starts, self._scores, nodes, scores, doubled)
-        return doubled / 2
-
-    def areas(self, wins: np.ndarray, n_rows: int) -> np.ndarray:
-        """NaN for a node that lacks either outcome."""
-        pairs = self.n_true * (n_rows - self.n_true)
-        return np.where(pairs > 0, (wins - self.n_true**2 / 2) / np.maximum(pairs, 1), np.nan)
+def calibration_error(bins: np.ndarray) -> float | None:
+    """The gap between mean confidence and the share right in one group's bins, weighted by their rows."""
+    rows, confidence, right = bins
+    return float(np.abs(confidence - right).sum() / rows.sum()) if rows.any() else None
 
 
-@kernel
-def _count_wins(
-    starts: np.ndarray, true_scores: np.ndarray, nodes: np.ndarray, scores: np.ndarray, doubled: np.ndarray
-) -> None:
-    for i in range(len(nodes)):
-        first, last = starts[nodes[i]], starts[nodes[i] + 1]
-        if first == last or scores[i] < true_scores[first]:  # by far the commonest case
-            doubled[nodes[i]] += 2 * (last - first)
-            continue
-        for ties_lose in range(2):
-            low, high = first, last
-            while low < high:
-                middle = (low + high) // 2
-                if true_scores[middle] < scores[i] or (ties_lose and true_scores[middle] == scores[i]):
-                    low = middle + 1
-                else:
-                    high = middle
-            doubled[nodes[i]] += last - low
+def share(part: float, whole: float) -> float | None:
+    return round(float(part / whole), 4) if whole else None

@@ -1,16 +1,15 @@
 """Several methods and settings on the same rows."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from os import PathLike
 from statistics import fmean, stdev
-from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from taxopath.errors import TaxopathError, listed
-from taxopath.evaluation.figures import TOP_K, figures
-from taxopath.evaluation.testing import node_areas
+from taxopath.evaluation.figures import TOP_K
+from taxopath.evaluation.findings import findings
+from taxopath.evaluation.report import Subject, report_on_comparison
+from taxopath.evaluation.testing import Evaluation
 from taxopath.methods.base import Examples
 from taxopath.model import Model
 from taxopath.studies.log import Record
@@ -31,6 +30,8 @@ def compare(
     by: str,
     auroc: bool,
     wandb: str | None,
+    report: str | PathLike[str] | None,
+    mistakes: int,
     seed: int,
     runner: Runner,
 ) -> dict[str, Any]:
@@ -39,13 +40,13 @@ def compare(
     if by not in MEASURES:
         raise TaxopathError(f'There is no measure "{by}". The measures are: {listed(MEASURES)}.')
     auroc = auroc or by == "macro_auroc" or len(splits[0].taxonomy) <= FEW_NODES
-    probe = Probe("figures and AUROC" if auroc else "figures", partial(_measure, auroc=auroc))
+    probes = [_probe(auroc, first=split is splits[0], mistakes=mistakes) for split in splits]
     points = {
         Trial.of(method, point, seed): point
         for method, own in deal_settings(methods, settings).items()
         for point in grid(own)
     }
-    jobs = {trial: [Job(trial, split, probe) for split in splits] for trial in points}
+    jobs = {trial: [Job(trial, *pair) for pair in zip(splits, probes, strict=True)] for trial in points}
     publisher = Publisher(wandb, runner.folder) if wandb else None
 
     def publish(record: Record) -> None:
@@ -56,14 +57,18 @@ def compare(
 
     results = runner.run((job for own in jobs.values() for job in own), publish)
 
+    finished = {
+        trial: [results.records[job].facts for job in own]
+        for trial, own in jobs.items()
+        if all(job in results.records for job in own)
+    }
     entries = [
         {
             "method": trial.method,
             "settings": {name: getattr(trial.settings, name) for name in points[trial]},
-            **_summary([results.records[job].facts for job in own]),
+            **_summary(folds),
         }
-        for trial, own in jobs.items()
-        if all(job in results.records for job in own)
+        for trial, folds in finished.items()
     ]
     for method in {entry["method"] for entry in entries}:
         rivals = [entry for entry in entries if entry["method"] == method]
@@ -71,7 +76,15 @@ def compare(
         for entry in rivals:
             entry["chosen"] = entry is best
     rows = {part: round(fmean(split.sizes[part] for split in splits)) for part in splits[0].sizes}
-    return {"rows": rows, "folds": len(splits), "by": by, "results": entries, **results.summary()}
+    result = {"rows": rows, "folds": len(splits), "by": by, "results": entries, **results.summary()}
+    if report is not None and entries:
+        subjects = [
+            Subject(entry["method"], folds[0]["test"], folds[0]["findings"])
+            for entry, folds in zip(entries, finished.values(), strict=True)
+            if entry["chosen"]
+        ]
+        report_on_comparison(report, result, subjects, splits[0].taxonomy, splits[0].test.texts)
+    return result
 
 
 def _flat(figures: dict[str, Any]) -> dict[str, float | None]:
@@ -80,14 +93,10 @@ def _flat(figures: dict[str, Any]) -> dict[str, float | None]:
     return {name: named[name] for name in MEASURES if name in named}
 
 
-def judge(model: Model, examples: Examples, threads: int, *, auroc: bool = False) -> tuple[dict[str, Any], float]:
-    """A model's figures, and how many documents it answers in a second."""
-    (texts, labels), taxonomy, start = examples, model.taxonomy, perf_counter()
-    answers = model.answer(texts, np.full(len(texts), -1, np.int32), threads)
-    speed, areas = len(texts) / (perf_counter() - start), None
-    if auroc:
-        areas = node_areas(model, Examples(texts, taxonomy.with_ancestors(labels)), threads, lambda done: None)
-    return figures(answers, labels, model.calibration, taxonomy, areas), round(speed, 1)
+def judge(model: Model, examples: Examples, threads: int, *, sampled: bool = False) -> Evaluation:
+    evaluation = Evaluation(model, threads, sampled=sampled)
+    evaluation.add(examples)
+    return evaluation
 
 
 def mean_and_error(values: Sequence[float | None]) -> tuple[float | None, float | None]:
@@ -96,10 +105,20 @@ def mean_and_error(values: Sequence[float | None]) -> tuple[float | None, float 
     return round(fmean(known), 4) if known else None, round(stdev(known) / len(known) ** 0.5, 4) if known[1:] else None
 
 
-def _measure(model: Model, split: Split, threads: int, *, auroc: bool) -> Record:
-    test, speed = judge(model, split.test, threads, auroc=auroc)
-    validation = judge(model, split.valid, threads, auroc=True)[0] if auroc else model.facts["validation"]
-    return Record({"validation": validation, "test": test, "documents_per_second": speed}, {})
+def _probe(auroc: bool, *, first: bool, mistakes: int) -> Probe:
+    """The first fold's findings are always logged, so that a report can be asked for later."""
+
+    def measure(model: Model, split: Split, threads: int) -> Record:
+        test = judge(model, split.test, threads, sampled=True)
+        valid = judge(model, split.valid, threads, sampled=True) if auroc else None
+        facts = {
+            "validation": valid.figures(auroc=True) if valid else model.facts["validation"],
+            "test": test.figures(auroc=auroc),
+            "documents_per_second": round(len(split.test.texts) / test.seconds, 1),
+        }
+        return Record(facts | ({"findings": findings(test, mistakes)} if first else {}), {})
+
+    return Probe(f"figures{' and AUROC' * auroc}{f', findings with {mistakes} mistakes' * first}", measure)
 
 
 def _summary(folds: list[dict[str, Any]]) -> dict[str, Any]:

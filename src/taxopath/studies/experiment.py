@@ -8,6 +8,7 @@ from typing import Any
 
 from taxopath.classifier import Progress
 from taxopath.errors import TaxopathError, whole_number
+from taxopath.evaluation.report import check_report
 from taxopath.examples import read_examples
 from taxopath.extras import require_extras
 from taxopath.kernels import thread_count
@@ -57,15 +58,19 @@ class Experiment:
         auroc: bool = False,
         log: str | PathLike[str] | None = None,
         wandb: str | None = None,
+        report: str | PathLike[str] | None = None,
+        mistakes: int = 0,
         progress: Progress | None = None,
         status: Status | None = None,
     ) -> dict[str, Any]:
         """Each method's figures, ready for JSON. Settings that are lists span a grid, in which each method's best
-        point is chosen `by` a measure on the validation rows. `wandb` names a project of Weights & Biases."""
+        point is chosen `by` a measure on the validation rows. `wandb` names a project of Weights & Biases.
+        `report` and `mistakes` are as in `Classifier.evaluate`."""
+        check_report(report, mistakes)
         rows, seed, folds = self._rows, self._seed, whole_number("The number of folds", folds, 1, MAX_FOLDS)
         splits = rows.folds(folds, 0.1, seed) if folds > 1 else [rows.split(0.1, seed)]
         runner = Runner(None if log is None else Path(log), self._threads, progress, status)
-        return compare(splits, _several(methods), settings, by, auroc, wandb, seed, runner)
+        return compare(splits, _several(methods), settings, by, auroc, wandb, report, mistakes, seed, runner)
 
     def reproduce_hmt(
         self,

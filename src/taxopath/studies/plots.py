@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import MaxNLocator
 
-#: Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")
+from taxopath.evaluation.report.charts import COLOURS
+
 _SMALL = 8
 
 
@@ -20,14 +20,14 @@ def bars(names: Sequence[str], panels: Mapping[str, Mapping[str, Sequence[float]
     figure, [row] = _panels(1, len(panels), 0.9 + 0.26 * len(names), sharey=True)
     for axes, (title, series) in zip(row, panels.items(), strict=True):
         left = np.zeros(len(names))
-        for colour, (label, shares) in zip((*_COLOURS[:3], "#BBBBBB"), series.items(), strict=False):
+        for colour, (label, shares) in zip((*COLOURS[:3], "#BBBBBB"), series.items(), strict=False):
             drawn = axes.barh(names, shares, 0.72, left, color=colour, label=label)
             left = left + shares
             if len(series) == 1:
                 axes.bar_label(drawn, fmt="%.3f", padding=3, fontsize=_SMALL)
             else:
                 numbers = [f"{share:.0%}" if share >= 0.04 else "" for share in shares]
-                ink = "white" if colour in _COLOURS[::2] else "black"
+                ink = "white" if colour in COLOURS[::2] else "black"
                 axes.bar_label(drawn, numbers, label_type="center", fontsize=_SMALL, color=ink)
         axes.set_xlim(0, 1.14 * max(left.max(), 0.01) if len(series) == 1 else 1)
         axes.set_title(title, fontsize=10, loc="left")
@@ -58,7 +58,7 @@ def heat_maps(rows: Sequence[str], columns: Sequence[str], panels: Sequence[Mapp
 def sweeps(values: Sequence[int], panels: Mapping[str, Mapping[str, np.ndarray]], noise: Mapping[str, float]) -> Figure:
     """A column for each setting and a row for each measure, in a band as wide as the measure's `noise` either way."""
     figure, grid = _panels(len(noise), len(panels), 1.8 * len(noise), sharex=True, sharey="row")
-    for line, colour, (measure, spread) in zip(grid, _COLOURS, noise.items(), strict=False):
+    for line, colour, (measure, spread) in zip(grid, COLOURS, noise.items(), strict=False):
         line[0].set_ylabel(measure, fontsize=9)
         for axes, series in zip(line, panels.values(), strict=True):
             places, heights = np.arange(len(values)), series[measure]
@@ -77,7 +77,7 @@ def curves(panels: Sequence[Mapping[str, Sequence[tuple[np.ndarray, np.ndarray]]
     for line, own in zip(grid, panels, strict=True):
         for axes, (title, levels) in zip(line, own.items(), strict=True):
             for level, (training, validation) in enumerate(levels):
-                colour = _COLOURS[level % len(_COLOURS)]
+                colour = COLOURS[level % len(COLOURS)]
                 axes.plot(*training.T, color=colour, linewidth=1.4, label=f"Level {level + 1}")
                 axes.plot(*validation.T, ".--", color=colour, linewidth=0.8, markersize=3)
             axes.plot([], [], ".--", color="#555555", linewidth=0.8, markersize=3, label="On validation rows")
@@ -95,7 +95,7 @@ def token_weights(panels: Sequence[tuple[str, Sequence[str], np.ndarray]]) -> Fi
     style: dict[str, Any] = {"parse_math": False, "fontfamily": ["DejaVu Sans", *chinese]}
     figure, grid = _panels(len(panels), 1, 1.45 * len(panels), sharey=True)
     for [axes], (heading, tokens, weights) in zip(grid, panels, strict=True):
-        colours = np.where(weights == weights.max(initial=0), _COLOURS[1], _COLOURS[0])
+        colours = np.where(weights == weights.max(initial=0), COLOURS[1], COLOURS[0])
         axes.bar(range(len(tokens)), weights, 0.72, color=colours)
         crowded = len(tokens) * (max(map(len, tokens), default=0) + 1) > 150
         slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

@@ -28,7 +28,7 @@ def _measure(model: Model, split: Split, threads: int, titles: Sequence[str] = (
     figures = {part: None if np.isnan(draws[0]) else round(float(draws[0]), 4) for part, draws in arrays.items()}
     if titles:
         arrays |= _saliency(model, pl.DataFrame({split.train.texts.columns[0]: titles}))
-    return Record({"raw_auroc": figures, "test": judge(model, split.test, threads)[0]}, arrays)
+    return Record({"raw_auroc": figures, "test": judge(model, split.test, threads).figures()}, arrays)
 
 
 AUROC = Probe("raw AUROC", _measure)
