@@ -14,7 +14,7 @@ _LONGEST = 2000
 
 
 def claim_cells(table: Table, column: str) -> pl.Series:
-    cells = table.cells[column]
+    cells = table.cells[column].str.replace_all(_NUMBER, "\ufffd", literal=True)
     return (_NUMBER + cells).zip_with(table.numbers[column], cells) if column in table.numbers else cells
 
 

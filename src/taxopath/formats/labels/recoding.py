@@ -18,7 +18,7 @@ Recode = str | PathLike[str] | Mapping[Any, Any]
 _OLD = re.compile(r"(old|from|retired|former|previous|source|旧|原).*|.*old(code)?")
 _NEW = re.compile(r"(new|to|current|replace|target|新|现).*|.*new(code)?")
 # The name has no digit or separator, so it cannot hide a further label.
-_CODE_AND_NAME = re.compile(r"([\w.]*\d)[ .:–-]+(?:[^\W\d]|[ &'()-])+")
+_CODE_AND_NAME = re.compile(r"([\w.]*\d)[ .:–-]++(?:[^\W\d]|[ &'()-])+")
 
 
 class Recoding:

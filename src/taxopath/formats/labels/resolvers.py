@@ -93,7 +93,9 @@ class InTaxonomy(Resolver):
         return self._read(self._filled(cells), nested=True)
 
     def join(self, codes: list[str]) -> str:
-        return super().join(codes) if self._lookup.has_joined_codes else LABEL_SEPARATOR.join(codes)
+        text = LABEL_SEPARATOR.join(codes)
+        is_misread = self._lookup.has_joined_codes and self._split(text) != codes
+        return json.dumps(codes, ensure_ascii=False) if is_misread else text
 
     def _read(self, cells: Sequence[Cell], *, nested: bool) -> Meaning:
         meaning = Meaning()
@@ -145,8 +147,8 @@ class InTaxonomy(Resolver):
     def _split(self, text: str) -> list[str]:
         if text in self._taxonomy:
             return [text]
-        codes = list_items(text) or text.split(LABEL_SEPARATOR)
-        if all(code in self._taxonomy for code in codes) and not self._lookup.has_joined_codes:
+        codes = list_items(text) or ([text] if self._lookup.has_joined_codes else text.split(LABEL_SEPARATOR))
+        if all(code in self._taxonomy for code in codes):
             return codes
         if re.fullmatch(r"\d+,\d+", text) and self._lookup.same_number(text.replace(",", ".")):
             return [text]  # `1,2` may be the code `1.2` with a decimal comma

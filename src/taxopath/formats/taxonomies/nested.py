@@ -68,7 +68,7 @@ def _parse(text: str, source: str) -> Any:
         raise TaxopathError(
             f"{source} line {error.lineno}: this is not valid JSON ({error.msg}). Correct it."
         ) from None
-    except ValueError:
+    except (ValueError, ArithmeticError):
         raise TaxopathError(f"{source}: it holds half of a character or an endless number. Remove that.") from None
     except RecursionError:
         raise _too_deep(source) from None
