@@ -24,8 +24,9 @@ ROWS, ROUNDS = 50_000, 6
 #: Promises the milliseconds from the next event of a kind until the page is at rest and has been painted.
 _WATCH = """(kind) => { window.taken = new Promise((resolve) => addEventListener(kind, (event) => {
     const isBusy = () => document.querySelector("#review[aria-busy=true], #row[aria-busy=true]:not([hidden])");
-    const painted = () => scheduler.postTask(() => resolve(performance.now() - event.timeStamp), { priority: "user-blocking" });
-    const look = () => (isBusy() ? requestAnimationFrame(look) : painted());
+    const painted = () => resolve(performance.now() - event.timeStamp);
+    const look = () => isBusy() ? requestAnimationFrame(look)
+        : scheduler.postTask(painted, {priority: "user-blocking"});
     requestAnimationFrame(look);
 }, { capture: true, once: true })); }"""
 

@@ -1,7 +1,6 @@
 """Show a file's sheets and columns, however they are headed, so that a person can say how to read it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -9,7 +8,6 @@ import polars as pl
 from taxopath.errors import TaxopathError
 from taxopath.formats.columns import TEXT, TEXT_FIELDS, Header, Wanted, header_key, is_answer_header, usual_role
 from taxopath.formats.labels import is_label_header
-from taxopath.formats.labels.columns import FINAL_CODE
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.tables import iter_tables
 from taxopath.taxonomy import Taxonomy
@@ -31,6 +29,7 @@ def preview_file(
 
     `columns` gives each header a sample, and is empty for a bare list of titles. `roles` maps the model's fields, `id`,
     `hint` and `check` to a header or to None. Where `read_documents` would refuse to choose, the first one is offered.
+    A file is refused as soon as it is seen to hold more than `most_rows` or `most_bytes`.
     """
     source, named = source_name(path), set(map(header_key, model_fields or ()))
 
@@ -71,11 +70,13 @@ def _sample(cells: pl.Series) -> str:
 
 def _roles(cells: pl.DataFrame, taxonomy: Taxonomy, model_fields: Sequence[str] | None) -> dict[str, str | None]:
     offered = ["id", *dict.fromkeys(["title", *(model_fields or (*TEXT_FIELDS, TEXT))]), "hint"]
-    ranked = sorted(cells.columns, key=lambda name: (usual_role(name) or ("", 0))[1])
-    found = {(usual_role(name) or (header_key(name),))[0]: name for name in reversed(ranked)}
-    found = {role: found[key] for role in offered if (key := role if role in found else header_key(role)) in found}
-    with suppress(TaxopathError):
+    try:
         found = Wanted(model_fields=model_fields).find(Header(cells.columns, "", cells.get_column))
+    except TaxopathError:
+        found, usual = {}, {name: usual_role(name) or (name, 0) for name in cells.columns}
+        for name in sorted(usual, key=lambda name: usual[name][1]):
+            if usual[name][0] in offered:
+                found.setdefault(usual[name][0], name)
 
     def holds_codes(column: pl.Series) -> bool:
         filled = column.filter(column != "").str.split(";").list.first()
@@ -83,7 +84,7 @@ def _roles(cells: pl.DataFrame, taxonomy: Taxonomy, model_fields: Sequence[str] 
         return 2 * sum(len(c) < 500 and bool(lookup.find(c) or lookup.same_number(c)) for c in filled) > len(filled)
 
     free = [name for name in cells.columns if name not in found.values() and not is_answer_header(name)]
-    free = [name for name in free if not name.startswith(FINAL_CODE.removesuffix("code"))]
+    free = [name for name in free if not name.startswith("final_")]  # a review's export
     # Counts and scores may look like codes, so plain numbers need a label's header too.
     free = [name for name in free if is_label_header(name) or cells[name].str.contains(r"[^\d.]").any()]
     codes = (name for name in sorted(free, key=is_label_header, reverse=True) if holds_codes(cells[name]))

@@ -146,7 +146,7 @@ def test_one_document_is_explained_and_a_chosen_node_becomes_the_hint(visit, eng
         path = page.locator("#trial .path")
         expect(path.locator(".name")).to_have_text(["Physics P", "Astronomy P01"])
         expect(path.locator(".chance").last).to_contain_text(
-            str(min(99, round(100 * plain["levels"][1]["confidence"])))
+            str(min(99, round(100 * min(plain["confidence"], plain["levels"][0]["confidence"]))))
         )
         spans = sorted(plain["explanation"], key=lambda span: span["start"])
         assert page.locator("#trial mark").all_inner_texts() == [span["text"] for span in spans] != []
@@ -262,18 +262,22 @@ def test_a_chinese_round_of_2000_in_gbk(visit, chinese, tmp_path):
         page.locator("#item-1999").click()
         expect(page.locator("#row-place")).to_have_text("01999 · row 2,001 · 生命组")
 
+        page.locator(".accept").dblclick(delay=100)
+        press(page, "Shift")
+        expect(page.locator("#count")).to_have_text("2 of 2,000 decided")
+
         page.get_by_role("button", name="Accept the sure ones…").click()
         page.locator("#acceptance-yes").click()
         expect(page.locator("#finished h2")).to_have_text("Every row is decided")
         file = export(page, "CSV", tmp_path)
         page.keyboard.press("Control+z")
-        expect(page.locator("#count")).to_have_text("1 of 2,000 decided")
+        expect(page.locator("#count")).to_have_text("2 of 2,000 decided")
 
     table = pl.read_csv(file, infer_schema=False)
     assert (file.name, table[:, :2].equals(sheet)) == ("申请书-reviewed.csv", True)
     assert table["final_name", "final_panel", "chosen_by"].row(1234) == ("生态", "生命组", "person")
     assert table["final_code"][:4].to_list() == ["A01", "A02", "C01", "C02"]
-    assert table["chosen_by"].to_list().count("model") == 1999
+    assert table["chosen_by"].to_list().count("model") == 1998
 
 
 def test_two_people_a_lost_connection_and_a_new_model(visit, english, chinese):

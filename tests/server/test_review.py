@@ -298,6 +298,17 @@ def test_decisions_outlive_a_model_with_other_codes_and_fields(client, serving, 
     assert decide(client, review, 0, "B.2").status_code == 422
 
 
+def test_a_row_with_only_a_hint_and_a_model_of_plain_texts(client, serving, tmp_path):
+    Classifier(UNEVEN).fit([clear("A"), clear("B.2")] * 20, ["A", "B.2"] * 20).save(tmp_path / "model")
+    serving.refresh()
+    sheet = pl.DataFrame({"Name": ["😀", ""], "Summary": [clear("B.2"), ""], "hint": ["", "C"]})
+    review = upload(client, sheet, field=["title=Name", "abstract=Summary", "text="])
+    first, second = (json.loads(client.get(f"{review}/rows/{row}").text, parse_constant=pytest.fail) for row in (0, 1))
+    [span, *_] = first["answer"]["explanation"]
+    assert first["texts"][span["field"]][span["start"] : span["end"]] == span["text"]
+    assert (first["answer"]["predicted"], second["answer"]["predicted"]) == ("B.2", "C")
+
+
 def test_a_deleted_upload_leaves_nothing_behind(client, tmp_path):
     kept, review = upload(client, "title\nx"), upload(client, SHEET, f"{SECRET}.csv")
     decide(client, kept, 0, "A")

@@ -3,8 +3,6 @@
 import { codesOf, model, shownCode } from "./api.js";
 import { capitalised, fieldName, h, percent } from "./dom.js";
 
-const EXACT = "The chance that this is exactly the right code. A level’s figure also counts the codes below it.";
-
 /** A button for a node. Without `choose` it is disabled. */
 export function choice(code, { key, chance = null, note, path, choose }) {
   const node = model.nodes.get(code);
@@ -14,7 +12,13 @@ export function choice(code, { key, chance = null, note, path, choose }) {
     "button.choice",
     { type: "button", disabled: !choose, ariaKeyShortcuts: key, onclick: (event) => choose(code, event.shiftKey) },
     key && h("kbd", {}, key),
-    h("span.name", {}, node?.name ?? code, " ", path ? h("small", { title: node?.path ?? "" }, place) : h("code", {}, shown)),
+    h(
+      "span.name",
+      {},
+      node?.name ?? code,
+      " ",
+      path ? h("small", { title: node?.path ?? "" }, place) : h("code", {}, shown),
+    ),
     note ? h("span.chance", {}, note) : chance !== null && h("span.chance", {}, percent(chance), bar(chance)),
   );
   button.dataset.code = code;
@@ -30,9 +34,13 @@ function bar(chance) {
 /** `choose(code, shift)` hears of a click on a level or an alternative. `actions` stand below the path. */
 export function answerView(answer, choose, { actions, keys } = {}) {
   const own = codesOf(answer.predicted);
-  const levels = (answer.levels ?? []).map(({ code, confidence, given }) =>
-    h("li", {}, choice(code, { chance: confidence, note: given && "given", choose })),
-  );
+  // A level's chance counts the codes below it too. Only for a leaf is that the chance of being exactly right.
+  const isInner = model.nodes.get(own[0])?.children.length > 0 && answer.confidence !== null;
+  const levels = (answer.levels ?? []).map(({ code, confidence, given }, place, path) => {
+    const isLeaf = code === own[0] && !isInner;
+    const chance = isLeaf ? Math.min(answer.confidence ?? confidence, path[place - 1]?.confidence ?? 1) : confidence;
+    return h("li", {}, choice(code, { chance, note: given && "given", choose }));
+  });
   const others = [];
   for (let place = 2; answer[`predicted_${place}`]; place++) {
     const code = answer[`predicted_${place}`];
@@ -41,7 +49,7 @@ export function answerView(answer, choose, { actions, keys } = {}) {
   }
   const [further, alternatives] = [true, false].map((kind) => others.filter(([is]) => is === kind).map(([, b]) => b));
   return [
-    h("h3.suggests", {}, "The model suggests", answer.confidence !== null && h("span", { title: EXACT }, `${percent(answer.confidence)} sure`)),
+    h("h3.suggests", {}, "The model suggests", isInner && h("span", {}, `${percent(answer.confidence)} exactly this`)),
     levels.length ? h("ol.path", {}, levels) : null,
     further.length ? [h("h3", {}, "Together with"), further] : null,
     answer.note && h("p.note", {}, `${capitalised(answer.note)}.`),
@@ -55,7 +63,11 @@ export function textView(texts, explanation) {
   const heaviest = explanation?.[0]?.weight;
   return Object.entries(texts).map(([field, text]) => {
     if (!text) return null;
-    const words = marked(text, (explanation ?? []).filter((span) => span.field === field), heaviest);
+    const words = marked(
+      text,
+      (explanation ?? []).filter((span) => span.field === field),
+      heaviest,
+    );
     if (field === "title") return h("h2", { dir: "auto" }, words);
     return [h("h3", {}, fieldName(field)), h("p", { dir: "auto" }, words)];
   });

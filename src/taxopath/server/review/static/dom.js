@@ -23,7 +23,11 @@ export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const when = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const fieldName = (field) => capitalised(field.replaceAll("_", " "));
-export const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+export const folded = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
 
 /** Never rounded to certainty. */
 export function percent(chance) {

@@ -8,7 +8,10 @@ const [queue, track] = [$("queue"), $("queue").firstElementChild];
 const inOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 const rowHeight = () => parseFloat(getComputedStyle(queue).getPropertyValue("--row-height"));
 
-export const nameOf = (codes) => codesOf(codes).map((code) => model.nodes.get(code)?.name ?? code).join("; ");
+export const nameOf = (codes) =>
+  codesOf(codes)
+    .map((code) => model.nodes.get(code)?.name ?? code)
+    .join("; ");
 
 /** `rows` are the round's row numbers, `place` is that of the one in hand, and `go(place)` hears of a click. */
 export function drawQueue(round, rows, place, go, { follow }) {
@@ -48,7 +51,12 @@ export function drawPanels(round, loads, chosen, choose) {
   if (!loads.has(chosen)) loads.set(chosen, { open: 0, all: 0 });
   if (loads.size !== buttons.size || [...loads.keys()].some((panel) => !buttons.has(panel))) {
     const panels = [null, ...[...loads.keys()].filter(Boolean).sort(inOrder), ...(loads.has("") ? [""] : [])];
-    const button = (panel) => h("button.panel", { onclick: () => choose(panel) }, ["span", "b", "small"].map((tag) => h(tag)));
+    const button = (panel) =>
+      h(
+        "button.panel",
+        { onclick: () => choose(panel) },
+        ["span", "b", "small"].map((tag) => h(tag)),
+      );
     buttons = new Map(panels.map((panel) => [panel, buttons.get(panel) ?? button(panel)]));
     fill($("panels"), [...buttons.values()]);
   }

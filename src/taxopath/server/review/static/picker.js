@@ -57,7 +57,14 @@ function option(node, place) {
   return h(
     "div.choice",
     { id: `node-${place}`, role: "option", title: node.description, onclick: (event) => pick(node, event) },
-    h("span.name", {}, node.name, " ", h("code", {}, shownCode(node.code)), query.value && h("small", {}, node.parent.path)),
+    h(
+      "span.name",
+      {},
+      node.name,
+      " ",
+      h("code", {}, shownCode(node.code)),
+      query.value && h("small", {}, node.parent.path),
+    ),
     node.children.length ? h("span.below", { onclick: open }, `${number(node.children.length)} below ›`) : null,
   );
 }

@@ -30,7 +30,10 @@ export async function openReview(id) {
   [round, panel, inHand] = [null, null, null];
   view.classList.add("loading");
   fill($("review-name"), "Classifying…");
-  await opened.load(localStorage.getItem("panels"));
+  await opened.load(localStorage.getItem("panels")).catch((error) => {
+    fill($("review-name"), "This review cannot be opened");
+    throw error;
+  });
   await opened.sync();
   if (location.hash !== address) return;
   round = opened;
@@ -54,7 +57,10 @@ export function closeReview() {
 
 function showGroupings() {
   const label = (name) => (/^\d+$/.test(name) ? `Level ${name} of the tree` : `Column “${name}”`);
-  fill($("group-by"), round.groupings.map((name) => new Option(label(name), name)));
+  fill(
+    $("group-by"),
+    round.groupings.map((name) => new Option(label(name), name)),
+  );
   $("group-by").value = round.groupBy;
 }
 
@@ -101,9 +107,17 @@ async function go(to) {
   const panelName = round.panelNames.get(round.panels[row]);
   fill($("row-place"), [answer.id, `row ${number(line)}`, panelName].filter(Boolean).join(" · "));
   fill($("row-text"), textView(texts, answer.explanation));
-  fill($("row-cells"), Object.entries(cells).map(([name, cell]) => [h("dt", {}, name), h("dd", { dir: "auto" }, cell)]));
+  fill(
+    $("row-cells"),
+    Object.entries(cells).map(([name, cell]) => [h("dt", {}, name), h("dd", { dir: "auto" }, cell)]),
+  );
   if ($("row").contains(document.activeElement)) $("queue").focus();
-  const accept = h("button.primary.accept", { ariaKeyShortcuts: "Enter", onclick: acceptAnswer }, h("kbd", {}, "Enter"), "Accept");
+  const accept = h(
+    "button.primary.accept",
+    { ariaKeyShortcuts: "Enter", onclick: acceptAnswer },
+    h("kbd", {}, "Enter"),
+    "Accept",
+  );
   const actions = [answer.predicted && accept, answer.checked && h("div.check", {}, checkView(answer))];
   fill($("row-answer"), answerView(answer, decide, { actions, keys: true }));
   drawDecision(row);
@@ -128,7 +142,8 @@ function checkView({ checked, checked_probability: chance, verdict, parts_at_lev
 function describe({ code, name, chosen_by, reviewer, precision }) {
   if (!code) return "Somebody opened this row again";
   const person = `${reviewer || "A person"} chose`;
-  const who = chosen_by === "person" ? person : `The model chose${precision ? `, at ${percent(precision)} precision,` : ""}`;
+  const who =
+    chosen_by === "person" ? person : `The model chose${precision ? `, at ${percent(precision)} precision,` : ""}`;
   return `${who} ${name && name !== code ? `${name} (${code})` : code}`;
 }
 
@@ -238,7 +253,11 @@ async function previewAcceptance() {
   fill($("acceptance-count"), "Counting…");
   const { n_rows, note } = await countSure().catch((error) => ({ n_rows: 0, note: error.message }));
   const share = `${number(n_rows)} of ${counted(round.loads().get(null).open, "open row")} can be accepted.`;
-  fill($("acceptance-count"), share, !n_rows && note && h("small", {}, capitalised(note.replace(/^left for a person: /, ""))));
+  fill(
+    $("acceptance-count"),
+    share,
+    !n_rows && note && h("small", {}, capitalised(note.replace(/^left for a person: /, ""))),
+  );
   $("acceptance-yes").disabled = !n_rows;
 }
 
@@ -278,7 +297,8 @@ const reload = change(async (own, groupBy) => {
   if (round !== own) return;
   if (!own.panelNames.has(panel)) panel = null;
   showGroupings();
-  if (own.version !== version) warn("A new model is in use, and the suggestions are now its own. Every decision stands.");
+  if (own.version !== version)
+    warn("A new model is in use, and the suggestions are now its own. Every decision stands.");
   await filter(row);
 });
 
@@ -309,10 +329,10 @@ function onKey(event) {
   const digit = event.key !== "/" && (/^\d$/.exec(event.key) ?? /(?<=^Digit)\d$/.exec(event.code))?.[0];
   const key = command ? `ctrl+${event.key}` : digit || event.key.toLowerCase();
   const by = { arrowdown: 1, j: 1, arrowup: -1, k: -1 }[key];
-  const alternative = digit && inHand?.answer[`predicted_${digit}`];
+  const alternative =
+    digit && inHand && (digit === "1" ? codesOf(inHand.answer.predicted)[0] : inHand.answer[`predicted_${digit}`]);
   const action = {
     enter: !event.target.matches("button, a, summary") && acceptAnswer,
-    1: acceptAnswer,
     a: () => keepApplicants(null, event.shiftKey),
     r: () => inHand && round.state(inHand.row) !== "open" && decide(""),
     u: undo,
@@ -339,7 +359,12 @@ $("search").onclick = search;
 for (const [id, action] of Object.entries({ undo, "accept-all": acceptSure, export: exportSheet })) {
   $(id).onclick = () => action().finally(() => $("queue").focus());
 }
-// Enter in a filter or in the name leads back to the queue, where keys decide.
+// The second half of a double click would land on the next row, which nobody has read.
+$("row-answer").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
+// A choice by mouse, or Enter, in a filter or in the name leads back to the queue, where keys decide.
+let byPointer = false;
+for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (byPointer = kind === "pointerdown"), true);
+view.addEventListener("change", ({ target }) => byPointer && target.matches("select") && $("queue").focus());
 for (const id of ["order", "show", "find", "group-by", "reviewer"]) {
   $(id).addEventListener("keydown", (event) => {
     if (!round || event.isComposing || event.key !== "Enter") return;

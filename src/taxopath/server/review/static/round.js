@@ -46,7 +46,9 @@ export class Round {
 
   /** Fetch what has been decided since the last time. Gives the number of rows, and the version of the model in use. */
   async sync() {
-    const { decisions, model_version } = await api("GET", `${this.path}/decisions`, { query: { since: this.#revision } });
+    const { decisions, model_version } = await api("GET", `${this.path}/decisions`, {
+      query: { since: this.#revision },
+    });
     for (const decision of decisions) {
       if (decision.revision < this.revision(decision.row)) continue; // replies may overtake each other
       this.decisions[decision.row] = decision;

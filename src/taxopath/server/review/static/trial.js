@@ -44,7 +44,10 @@ async function update() {
   const answer = reply?.answers[0];
   const hadFocus = $("trial-answer").contains(document.activeElement);
   warn();
-  fill($("trial-hint"), hint ? ["Below ", h("strong", {}, model.nodes.get(hint)?.name ?? hint)] : "Anywhere in the tree");
+  fill(
+    $("trial-hint"),
+    hint ? ["Below ", h("strong", {}, model.nodes.get(hint)?.name ?? hint)] : "Anywhere in the tree",
+  );
   $("trial-clear").hidden = !hint;
   fill($("trial-answer"), answer ? answerView(answer, setHint) : h("p.empty", {}, "Type or paste a proposal."));
   fill($("trial-text"), answer?.explanation?.length ? textView(fields, answer.explanation) : null);

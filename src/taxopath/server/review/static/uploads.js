@@ -13,7 +13,10 @@ let file = null;
 let sheets = [];
 
 const sheet = () => sheets[$("sheet").selectedIndex];
-const reading = () => [["name", file.name], ["encoding", $("encoding").value]];
+const reading = () => [
+  ["name", file.name],
+  ["encoding", $("encoding").value],
+];
 const look = latestOnly(() => api("POST", "reviews", { query: [...reading(), ["preview", true]], body: file }));
 
 export async function openUploads() {
@@ -60,7 +63,10 @@ function tell(state, problem = "") {
 async function preview() {
   const list = (found) => {
     sheets = found;
-    fill($("sheet"), sheets.map((own) => h("option", {}, `${own.sheet} (${counted(own.n_rows, "row")})`)));
+    fill(
+      $("sheet"),
+      sheets.map((own) => h("option", {}, `${own.sheet} (${counted(own.n_rows, "row")})`)),
+    );
     $("sheet").selectedIndex = sheets.indexOf(sheets.toSorted((a, b) => b.n_rows - a.n_rows)[0]);
     $("sheet-choice").hidden = sheets.length < 2;
     showRoles();
@@ -82,7 +88,10 @@ function showRoles() {
     // A column headed "text" is a whole document, which any model reads without being told.
     const disabled = role === "text" && !model.fields.includes(role);
     const isMissed = model.fields.includes(role) && !roles.text && model.fields[0] !== "text";
-    const [label, absent] = ROLES[role] ?? [fieldName(role), isMissed && "The model reads this. Choose it if you have it."];
+    const [label, absent] = ROLES[role] ?? [
+      fieldName(role),
+      isMissed && "The model reads this. Choose it if you have it.",
+    ];
     const options = Object.keys(columns).map((name) => new Option(name, name, false, name === found));
     const sample = h("small", { dir: "auto" });
     const select = h("select", { name: role, disabled, ariaLabel: label }, new Option("None", ""), options);
