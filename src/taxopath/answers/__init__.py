@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from taxopath.answers.checks import check_columns
+from taxopath.answers.explanations import explain
 from taxopath.answers.panels import Panels
 from taxopath.answers.paths import Paths
 from taxopath.answers.precision import Promise, shown_first
@@ -89,8 +90,6 @@ class Answerer:
         if options.levels:
             columns["levels"] = self._table.levels(self._paths.to(shown.nodes[:, 0], whole))
         if options.explain:
-            from taxopath.explaining import explain
-
             columns |= explain(model, documents, texts, shown.nodes[:, 0], hints, threads)
         return columns
 

@@ -83,14 +83,12 @@ def note_cuts(notes: pl.Series, cut: np.ndarray, fields: list[str]) -> pl.Series
     return _joined([notes, pl.Series(words, dtype=pl.String).gather(which.ravel())]).str.strip_prefix(LABEL_SEPARATOR)
 
 
-def lists_of(entries: pl.Series, sizes: np.ndarray) -> pl.Series:
-    """The entries in order, dealt into lists of these sizes."""
-    width = max(int(sizes.max(initial=0)), 1)
-    if entries.is_empty():
-        return pl.Series([[]], dtype=pl.List(entries.dtype)).new_from_index(0, len(sizes))
-    places = ((np.cumsum(sizes) - sizes)[:, None] + np.arange(width)).clip(max=len(entries) - 1)
-    padded = entries.gather(places.ravel()).reshape((len(sizes), width))
-    return pl.select(pl.lit(padded).arr.to_list().list.head(pl.lit(pl.Series(sizes)))).to_series()
+def lists_of(items: pl.Series, counts: np.ndarray) -> pl.Series:
+    """Runs of `counts` items."""
+    if len(counts) <= 1:
+        return items.implode()[: len(counts)]
+    starts, lengths = pl.lit(pl.Series(np.cumsum(counts) - counts)), pl.lit(pl.Series(counts))
+    return pl.select(pl.lit(items.implode()).list.slice(starts, lengths)).to_series()
 
 
 def _joined(parts: list[pl.Series]) -> pl.Series:

@@ -9,7 +9,8 @@ import pytest
 from synthetic import FILLER, LABELS, UNEVEN, clear, collection, words
 
 from taxopath import Classifier, Node, Taxonomy
-from taxopath.explaining import MOST_WORDS, explain
+from taxopath.answers.citing import MOST_WORDS
+from taxopath.answers.explanations import explain
 from taxopath.methods.base import Clues, GivesClues
 from taxopath.methods.linear.tokens import trace
 from taxopath.methods.sequences import Lexicon

@@ -1,22 +1,18 @@
-"""The words that led to an answer.
+"""From a weight for every token to the phrases that are cited.
 
-A method weighs every token (`Clues`). Here characters become words, the heaviest words are chosen, and each is
-cited wherever it stands, as one phrase with any chosen neighbours.
+Characters become words, the heaviest words are chosen, and each is cited wherever it stands, as one phrase with any
+chosen neighbours.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numba import njit, uint64
 
-from taxopath.fields import origins
-from taxopath.kernels import in_parallel, kernel, slices
-from taxopath.methods.base import Clues, GivesClues
-from taxopath.methods.occlusion import occlude
-from taxopath.model import Model
-from taxopath.text import Utf8, sizes
+from taxopath.kernels import kernel
+from taxopath.methods.base import Clues
+from taxopath.text import Utf8
 
 MOST_WORDS = 8
 #: A word is named if it has this share of the heaviest word's weight, and more than rounding could give it.
@@ -26,7 +22,7 @@ _LONGEST_PHRASE = 4
 _LEAST_TIE = 0.15
 
 
-class _Cited(NamedTuple):
+class Cited(NamedTuple):
     """The places cited in some rows, each row's heaviest first. Every piece of text ends in a null byte."""
 
     counts: np.ndarray  # (rows,)
@@ -36,66 +32,15 @@ class _Cited(NamedTuple):
     words: np.ndarray  # uint8: the summary of each row
 
 
-def explain(
-    model: Model, documents: pl.DataFrame, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray, threads: int
-) -> dict[str, pl.Series]:
-    """The columns `words` and `explanation`, for any node of each row, or -1. What a hint gave needs no reason."""
-    wanted = nodes >= 0
-    if (hints >= 0).any():
-        wanted &= ~model.taxonomy.covers(nodes, hints)
-    rows = np.flatnonzero(wanted)
-    texts, nodes, hints = texts if wanted.all() else texts[rows], nodes[rows].astype(np.int32), hints[rows]
-
-    method = model.method
-    weigh, budget = (method.clues, 1 << 18) if isinstance(method, GivesClues) else (partial(occlude, method), 1 << 11)
-
-    def cite(part: slice) -> _Cited:
-        return _cite(texts[part], weigh(texts[part], nodes[part], hints[part]))
-
-    parts = in_parallel(cite, slices(sizes(texts), budget), threads)
-    cited = _Cited(*map(np.concatenate, zip(*parts, strict=True)))
-    columns, starts, ends = cited.places.T
-    owners = np.repeat(np.arange(len(rows)), cited.counts)
-    fields, own_starts = origins(documents, model.fields, rows[owners], columns, starts)
-    places = pl.DataFrame(
-        {
-            "field": fields,
-            "start": own_starts,
-            "end": own_starts + ends - starts,
-            "text": _strings(cited.quotes)[:-1],
-            "weight": cited.weights,
-        }
-    )
-    counts = np.zeros(len(wanted), np.int64)
-    counts[rows] = cited.counts
-    words = _strings(cited.words).gather(np.where(wanted, np.cumsum(wanted) - 1, len(rows)))
-    return {"words": words.alias("words"), "explanation": _lists(places.to_struct(), counts).alias("explanation")}
-
-
-def _strings(data: np.ndarray) -> pl.Series:
-    """The pieces of text, and then an empty one."""
-    if len(data) < 2000:  # Polars' queries cost more than this
-        return pl.Series(data.tobytes().decode().split("\0"))
-    return pl.Series([data.tobytes()]).cast(pl.String).str.split("\0")[0]
-
-
-def _lists(items: pl.Series, counts: np.ndarray) -> pl.Series:
-    """Runs of `counts` items."""
-    if len(counts) <= 1:
-        return items.implode()[: len(counts)]
-    starts, lengths = pl.lit(pl.Series(np.cumsum(counts) - counts)), pl.lit(pl.Series(counts))
-    return pl.select(pl.lit(items.implode()).list.slice(starts, lengths)).to_series()
-
-
-def _cite(texts: pl.DataFrame, clues: Clues) -> _Cited:
+def cite(texts: pl.DataFrame, clues: Clues) -> Cited:
     (data, cells), n_rows = Utf8.of(texts), len(texts)
     longest, room = int(np.diff(clues.starts[:: texts.width]).max(initial=0)) + 1, len(clues.keys)
-    cited = _Cited(
+    cited = Cited(
         np.zeros(n_rows, np.int64), np.empty((room, 3), np.int64), np.empty(room, np.float64),
         np.empty(len(data) + room, np.uint8), np.empty(len(data) + (2 * MOST_WORDS + 1) * n_rows, np.uint8),
     )  # fmt: skip
     n, n_quotes, n_words = _choose(data, cells, texts.width, *clues, *cited, longest, 2 << longest.bit_length())
-    return _Cited(
+    return Cited(
         cited.counts, *(own[:size].copy() for own, size in zip(cited[1:], (n, n, n_quotes, n_words), strict=True))
     )
 
@@ -243,11 +188,8 @@ def _choose(
                 phrase = order[i]
                 if (phrases[phrase, 5] & ~shown) >> rank & 1:
                     if shown:
-                        summaries[n_summaries], summaries[n_summaries + 1], n_summaries = (
-                            59,
-                            32,
-                            n_summaries + 2,
-                        )  # "; "
+                        summaries[n_summaries], summaries[n_summaries + 1] = ord(";"), ord(" ")
+                        n_summaries += 2
                     n_summaries = _copy(data, phrases[phrase, 3], phrases[phrase, 4], summaries, n_summaries)
                     shown |= phrases[phrase, 5]
                     break
