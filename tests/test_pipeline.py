@@ -4,7 +4,7 @@ from itertools import count, islice
 import pytest
 
 from taxopath import TaxopathError
-from taxopath.pipeline import read_ahead
+from taxopath.pipeline import read_ahead, write_behind
 
 
 @pytest.mark.parametrize("items", [[], [None, 0, ""], range(1000)])
@@ -56,3 +56,41 @@ def test_a_stuck_reader_does_not_hold_the_caller():
     assert next(items) == 1
     items.close()
     freed.set()
+
+
+def test_items_are_made_here_and_written_elsewhere():
+    written, here = [], threading.get_ident()
+
+    def write(items):
+        written.extend((*item, threading.get_ident() != here) for item in items)
+
+    write_behind(write, ((number, threading.get_ident() == here) for number in range(100)))
+    assert written == [(number, True, True) for number in range(100)]
+
+
+def test_a_failed_write_stops_the_making():
+    numbers = count()
+
+    def write(items):
+        list(islice(items, 3))
+        raise OSError("full")
+
+    with pytest.raises(OSError, match="full"):
+        write_behind(write, numbers)
+    assert next(numbers) <= 4
+
+
+def test_a_writer_never_takes_a_failure_for_the_end():
+    is_whole, is_over = threading.Event(), threading.Event()
+
+    def write(items):
+        try:
+            list(items)
+            is_whole.set()
+        finally:
+            is_over.set()
+
+    with pytest.raises(ZeroDivisionError):
+        write_behind(write, (1 / number for number in (2, 1, 0)))
+    assert is_over.wait(30)
+    assert not is_whole.is_set()

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from taxopath import Taxonomy, TaxopathError, iter_documents, read_documents, write_answers
-from taxopath.formats import sources
+from taxopath.formats import repeats, sources
 from taxopath.formats.documents import text_fields
 from taxopath.formats.writers import with_kept
 
@@ -141,6 +141,29 @@ def test_one_warning_names_the_repeated_ids(caplog):
     read_documents(CASES / "documents/duplicate_ids.csv")
     [message] = caplog.messages
     assert '"d2" (lines 3 and 5) and "d3" (lines 4 and 6)' in message
+
+
+@pytest.mark.parametrize("run", [1, 700, 10**6])
+def test_repeats_are_found_however_few_ids_are_held(tmp_path, monkeypatch, caplog, run):
+    monkeypatch.setattr(sources, "BLOCK", 2000)
+    monkeypatch.setattr(repeats, "RUN", run)
+    ids = ["", "", *map(str, range(5000)), "17", "4000", "17", ""]
+    (tmp_path / "a.csv").write_text("id,title\n" + "".join(f"{name},a\n" for name in ids))
+    assert read_documents(tmp_path / "a.csv")["id"].to_list() == ids
+    [message] = caplog.messages
+    assert (
+        '2 ids are on more than one row, such as "17" (lines 21, 5004 and 5006) and "4000" (lines 4004 and' in message
+    )
+    read_documents([tmp_path / "a.csv"] * 2)
+    assert "5,000 ids are on" in caplog.messages[1]
+
+
+def test_reading_goes_on_without_a_temporary_folder(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(repeats, "RUN", 1)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    assert len(read_documents([CASES / "documents/duplicate_ids.csv"] * 3)) == 15
+    [message] = caplog.messages
+    assert "Repeated ids are not looked for" in message
 
 
 @pytest.mark.parametrize(

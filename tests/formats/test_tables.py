@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taxopath import TaxopathError
-from taxopath.formats import delimited, records, sources
+from taxopath.formats import delimited, parquet, records, sources
 from taxopath.formats.tables import iter_tables
 
 CLEAN = [{"id": "01", "title": "Bells, wet"}, {"id": "02", "title": "激光"}]
@@ -277,3 +277,56 @@ def test_standard_input_takes_only_plain_text(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"id,title\n1,a\n"))))
     with pytest.raises(TaxopathError, match=r"standard input: .*gzipped file by its name"):
         list(iter_tables("-"))
+
+
+def test_parquet_is_read_in_batches_across_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "BATCH_ROWS", 4)
+    pl.select(title=pl.int_range(10)).write_parquet(tmp_path / "a.parquet", row_group_size=3)
+    tables = list(iter_tables(tmp_path / "a.parquet"))
+    assert [table.lines.to_list() for table in tables] == [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10]]
+    assert pl.concat(table.cells for table in tables)["title"].str.join().item() == "0123456789"
+
+
+JSON_VALUES = st.sampled_from(
+    [
+        *(
+            '"a b"',
+            '""',
+            '"激"',
+            r'"\u6fc0\n\"\\\/\u0000"',
+            r'"\ud83d\ude00"',
+            r'"\ud83d"',
+            '"\t"',
+            '"1"',
+            '"\u2028"',
+            "null",
+        ),
+        *("0", "-7", "-0", "1.10", "1e3", "9" * 18, "9" * 19, "true", "NaN", "007"),
+        *("[]", '["a", "b"]', '[""]', '["a", null]', "[1]", '{"name": "a"}', '"a", "title": "b"', '"a"}\n\n{"a": "b"'),
+    ]
+)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(JSON_VALUES, min_size=1, max_size=3), st.sampled_from(["\n", "\r\n"]), st.booleans())
+def test_json_lines_are_read_as_the_json_module_reads_them(values, end, is_closed):
+    block = (end.join(f'{{"标题 (1)": "a", "title":{value}}}' for value in values) + end * is_closed).encode()
+
+    def contents():
+        try:
+            [table] = records.read_json_lines(iter([block]), "a.jsonl", None)
+        except TaxopathError as error:
+            return str(error)
+        parts = table.cells.to_dict(), {"": table.lines}, table.numbers, table.stored
+        return [{name: (column.dtype, column.to_list()) for name, column in part.items()} for part in parts]
+
+    with patch.object(records, "_plain_table", return_value=None):
+        expected = repr(contents())
+    assert repr(contents()) == expected
+
+
+def test_plain_json_lines_go_to_polars():
+    block = (
+        rb'{"id": 7, "\u6807\u9898": null, "keywords": ["a", "b"]}' + '\n{"id":8,"标题":"激","keywords":[]}'.encode()
+    )
+    assert records._plain_table(block, "a.jsonl", 3).cells.rows() == [("7", "", "a; b"), ("8", "激", "")]

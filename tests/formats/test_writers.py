@@ -1,14 +1,23 @@
 import csv
 import io
 import json
-from datetime import date
+import re
+import subprocess
+import sys
+from contextlib import closing
+from datetime import date, datetime, time
+from pathlib import Path
 
 import openpyxl
 import polars as pl
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from python_calamine import CalamineWorkbook
 
 from taxopath import TaxopathError, write_answers
 from taxopath.formats import excel_writer
+from taxopath.formats.cells import common_schema, harmonised
 from taxopath.formats.tables import iter_tables
 from taxopath.formats.writers import with_kept
 
@@ -133,3 +142,75 @@ def test_kept_columns_go_beside_the_answers():
     frame = with_kept(ANSWERS, pl.DataFrame({"abstract": ["", ""]} | {f"_keep:{k}": v for k, v in kept.items()}))
     assert frame.columns == [*ANSWERS.columns, "title_input_input", "title_input", "predicted_input", "Amount"]
     assert frame.row(0) == (*ANSWERS.row(0), "x", 1, "a", 1.5)
+
+
+@pytest.mark.parametrize("extension", [*EXTENSIONS, None])
+def test_a_full_disk_is_named_and_keeps_the_earlier_output(tmp_path, extension):
+    resource = pytest.importorskip("resource")
+    path, limits = tmp_path / f"a.{extension}", resource.getrlimit(resource.RLIMIT_FSIZE)
+    path.write_text("old")
+    batch = pl.select(title=pl.int_range(20_000).hash().cast(pl.String))
+    script = (
+        "import resource, sys, polars, taxopath; batch = polars.read_ipc(sys.stdin.buffer.read())\n"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, {limits[1]}))\n"
+        f"try: taxopath.write_answers([batch] * 5, {extension and str(path)!r})\n"
+        "except taxopath.TaxopathError as error: sys.exit(str(error))"
+    )
+    result = subprocess.run([sys.executable, "-c", script], input=batch.write_ipc(None).getvalue(), capture_output=True)
+    place = re.escape(str(path)) if extension else "The temporary folder .*"
+    assert re.fullmatch(rf"{place}: cannot be written \(File too large\)\. Make room .*\n", result.stderr.decode())
+    assert (path.read_text(), list(tmp_path.iterdir()), result.stdout) == ("old", [path], b"")
+
+
+TEXTS = st.text('a ,\t"\r\n<&>=\0\x1b_x041\ufeff激😀', max_size=8)
+VALUES = {
+    pl.String: TEXTS,
+    pl.Int64: st.integers(-9, 9),
+    pl.Float64: st.sampled_from([0.5, -2.0]),
+    pl.Date: st.just(date(2026, 1, 2)),
+}
+
+
+@st.composite
+def batches(draw):
+    n_rows = draw(st.integers(0, 3))
+    dtypes = draw(st.dictionaries(st.sampled_from("abc"), st.sampled_from(list(VALUES)), min_size=1))
+    values = {n: draw(st.lists(VALUES[t] | st.none(), min_size=n_rows, max_size=n_rows)) for n, t in dtypes.items()}
+    return pl.DataFrame(values, schema=dtypes)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(batches(), min_size=1, max_size=3))
+def test_batches_are_written_as_their_whole_would_be(tmp_path_factory, parts):
+    folder, schema = tmp_path_factory.mktemp("widening"), common_schema(part.schema for part in parts)
+    whole = pl.concat(harmonised(part, schema) for part in parts)
+    readers = {"csv": Path.read_bytes, "parquet": lambda path: pl.read_parquet(path).to_dicts()}
+    readers["jsonl"] = lambda path: list(map(json.loads, path.read_bytes().splitlines()))
+    for extension, read in readers.items():
+        write_answers(parts, folder / f"parts.{extension}")
+        write_answers(whole, folder / f"whole.{extension}")
+        assert read(folder / f"parts.{extension}") == read(folder / f"whole.{extension}")
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.lists(TEXTS, max_size=20))
+@example(["_x0041_", "_x0041_x0042_", "_x0041\0", "_x005F_", " a\r\n", "<r>a</r>"])
+def test_any_text_comes_back_from_a_workbook(tmp_path_factory, texts):
+    path = tmp_path_factory.mktemp("workbook") / "a.xlsx"
+    write_answers(pl.DataFrame({"title": pl.Series(texts, dtype=pl.String)}).with_row_index("<r>id</r>"), path)
+    rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert rows == [["<r>id</r>", "title"], *map(list, enumerate(texts))]
+
+
+def test_a_workbook_keeps_moments_and_knows_its_extent(tmp_path):
+    values = {"at": datetime(2026, 1, 2, 3, 4, 5), "time": time(23, 59, 58), "tiny": 1e-9, "no": False, "text": "007"}
+    write_answers([pl.DataFrame(values)] * 2, tmp_path / "a.xlsx")
+    with closing(openpyxl.load_workbook(tmp_path / "a.xlsx", read_only=True)) as book:
+        assert list(book.active.values)[1:] == [tuple(values.values())] * 2
+        assert book.active.calculate_dimension() == "A1:E3"
+        assert [cell.number_format for cell in book.active[3]] == [
+            "yyyy-mm-dd hh:mm:ss",
+            "hh:mm:ss",
+            *["General"] * 2,
+            "@",
+        ]

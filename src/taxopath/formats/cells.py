@@ -179,6 +179,8 @@ def harmonised(batch: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
         if name not in batch:
             return pl.repeat(None, len(batch), dtype=dtype, eager=True)
         values = batch[name]
-        return series_text(values) if dtype == pl.String != values.dtype else values.cast(dtype)
+        if dtype == pl.String != values.dtype:
+            return series_text(values).set(values.is_null(), None)
+        return values.cast(dtype)
 
     return batch if batch.schema == schema else pl.DataFrame({n: column(n, dtype) for n, dtype in schema.items()})

@@ -2,16 +2,16 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from taxopath.errors import TaxopathError, counted, listed
+from taxopath.errors import TaxopathError
 from taxopath.formats.cells import common_schema, harmonised, with_json_unpacked
 from taxopath.formats.columns import (
     CHECKED,
@@ -26,6 +26,7 @@ from taxopath.formats.columns import (
 )
 from taxopath.formats.labels import LabelColumns, LabelReader, claim_cells, find_label_columns, is_label_header
 from taxopath.formats.memory import as_documents
+from taxopath.formats.repeats import RepeatedIds
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.table import Table
 from taxopath.formats.tables import iter_tables
@@ -83,25 +84,26 @@ def iter_documents(
     wanted = Wanted(_several(fields), model_fields, id_column, hint_column, hints)
     finder = _Finder(wanted, taxonomy, _several(label_column), labels, _several(keep), check_column)
     resolver = LabelReader(taxonomy, skip_unknown=skip_unknown, recode=recode)
-    n_rows, ids = 0, []
+    n_rows = 0
     paths = [paths] if isinstance(paths, str | PathLike) else paths
     if not paths:
         raise TaxopathError("There is no file to read. Name at least one.")
-    for path in paths:
-        plan = None
-        for table in finder.tables(iter_tables(path, encoding=encoding, sheet=sheet, is_header=finder.score), path):
-            if plan is None or (plan.source, plan.names) != (table.source, table.cells.columns):
-                plan, earlier = finder.plan(table), plan
-                if on_columns and (not earlier or (earlier.source, earlier.roles) != (plan.source, plan.roles)):
-                    on_columns(table.source, plan.roles, plan.unused)
-            batch = _batch(table, plan, resolver, n_rows)
-            n_rows += len(batch)
-            if "id" in plan.found:
-                ids.append(batch[["id", "_source", "_line"]])
-            yield batch.filter(batch["label"].is_not_null()) if plan.labels and batch["label"].has_nulls() else batch
-    resolver.finish()
-    if ids:
-        _warn_of_repeats(pl.concat(ids))
+    with closing(RepeatedIds()) as repeats:
+        for path in paths:
+            plan, tables = None, iter_tables(path, encoding=encoding, sheet=sheet, is_header=finder.score)
+            for table in finder.tables(tables, path):
+                if plan is None or (plan.source, plan.names) != (table.source, table.cells.columns):
+                    plan, earlier = finder.plan(table), plan
+                    if on_columns and (not earlier or (earlier.source, earlier.roles) != (plan.source, plan.roles)):
+                        on_columns(table.source, plan.roles, plan.unused)
+                batch = _batch(table, plan, resolver, n_rows)
+                n_rows += len(batch)
+                if "id" in plan.found:
+                    repeats.add(batch)
+                has_unknown = plan.labels and batch["label"].has_nulls()
+                yield batch.filter(batch["label"].is_not_null()) if has_unknown else batch
+        resolver.finish()
+        repeats.warn()
 
 
 def _several(names: str | Sequence[str] | None) -> Sequence[str]:
@@ -219,24 +221,3 @@ def _ids(cells: pl.Series) -> pl.Series:
     """Without padding, or the `="0123"` with which exports keep Excel from dropping zeros."""
     cells = cells.str.strip_chars()
     return cells.str.replace(r'^="(.*)"$', "$1") if cells.str.starts_with('="').any() else cells
-
-
-def _warn_of_repeats(ids: pl.DataFrame) -> None:
-    hashes = np.sort(ids["id"].hash().to_numpy())
-    if not (hashes[1:] == hashes[:-1]).any():
-        return
-    repeats = ids.filter(pl.col("id").is_duplicated() & (pl.col("id") != ""))
-    if repeats.is_empty():
-        return
-    several = repeats["_source"].n_unique() > 1
-    place = pl.format("{} line {}", "_source", "_line") if several else pl.col("_line")
-    groups = repeats.group_by("id", maintain_order=True).agg(place.head(1000).alias("places"))
-    examples = [
-        f'"{name[:60]}" ({"" if several else "lines "}{listed(places, 4)})' for name, places in groups.head(5).rows()
-    ]
-    log.warning(
-        "%s: %s on more than one row, such as %s. Every row is kept.",
-        listed(repeats["_source"].unique(maintain_order=True), 3),
-        counted(len(groups), "id") + (" is" if len(groups) == 1 else " are"),
-        listed(examples),
-    )

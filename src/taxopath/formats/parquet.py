@@ -1,6 +1,7 @@
 """Parquet, read batch by batch."""
 
 from collections.abc import Iterator
+from typing import IO
 
 import polars as pl
 
@@ -12,19 +13,19 @@ from taxopath.formats.table import BATCH_ROWS, Table
 
 def read_parquet(path: AnyPath) -> Iterator[Table]:
     source, n_rows = source_name(path), 0
-
-    def table(frame: pl.DataFrame) -> Table:
-        lines = pl.int_range(n_rows + 1, n_rows + len(frame) + 1, eager=True)
-        return table_of({column.name: column_of_series(column) for column in frame}, lines, source, "row")
-
-    # Given a name, Polars would expand patterns and fetch URLs.
     with open_bytes(path) as file:
         try:
-            scan = pl.scan_parquet(file)
-            for frame in scan.collect_batches(chunk_size=BATCH_ROWS):
-                yield table(frame)
+            for frame in parquet_frames(file):
+                lines = pl.int_range(n_rows + 1, n_rows + len(frame) + 1, eager=True)
+                yield table_of({column.name: column_of_series(column) for column in frame}, lines, source, "row")
                 n_rows += len(frame)
-            if not n_rows:
-                yield table(pl.DataFrame(schema=scan.collect_schema()))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             raise TaxopathError(f"{source}: this is not a whole Parquet file. Copy or export it again.") from None
+
+
+def parquet_frames(file: IO[bytes]) -> Iterator[pl.DataFrame]:
+    """At least one frame. It takes an open file because, given a name, Polars would expand patterns and fetch URLs."""
+    scan = pl.scan_parquet(file)
+    # Asked for all its batches, Polars would fetch far ahead of a slow consumer.
+    for start in range(0, max(scan.select(pl.len()).collect().item(), 1), BATCH_ROWS):
+        yield scan.slice(start, BATCH_ROWS).collect()

@@ -1,5 +1,6 @@
 """JSON and JSON Lines: records that name their own fields."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,13 +11,23 @@ from typing import Any
 import polars as pl
 
 from taxopath.errors import TaxopathError, listed
-from taxopath.formats.cells import column_of_values, table_of
+from taxopath.formats.cells import Column, column_of_series, column_of_values, series_text, table_of
 from taxopath.formats.headers import HEADER_ROWS, IsHeader
 from taxopath.formats.sources import whole_text
 from taxopath.formats.table import BATCH_ROWS, Table
 
 MAX_FIELDS = 16_384
 _SPACE = re.compile(r"\s*")
+# The values that every JSON parser reads alike. Half of a surrogate pair is not one.
+_CHARACTER = (
+    r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?:[0-9a-cefA-CEF]H{3}|[dD][0-7]H{2}|[dD][89abAB]H{2}\\u[dD][c-fC-F]H{2}))'
+).replace("H", "[0-9a-fA-F]")
+_PLAIN: dict[type, tuple[pl.DataType, str]] = {
+    str: (pl.String(), f'"{_CHARACTER}*"'),
+    int: (pl.Int64(), "0|-?[1-9][0-9]{0,17}"),
+    list: (pl.List(pl.String), rf'\[(?:"{_CHARACTER}+"(?:, ?"{_CHARACTER}+")*)?\]'),
+}
+_MOST_PLAIN_FIELDS = 100
 
 
 def _number(text: str) -> float | Decimal:
@@ -24,17 +35,49 @@ def _number(text: str) -> float | Decimal:
     return Decimal(text) if re.fullmatch(r"\d+\.\d*[1-9]0+", text) else float(text)
 
 
-_DECODER = json.JSONDecoder(parse_float=_number, strict=False)
+# Calling back into Python lets Ctrl-C and other threads in, while a large file is parsed.
+_DECODER = json.JSONDecoder(parse_float=_number, object_hook=lambda record: record, strict=False)
 
 
 def read_json_lines(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:
     """One record on each line."""
     first = 1
     for block in blocks:
+        if table := _plain_table(block, source, first):
+            yield table
+            first += len(table.lines)
+            continue
         lines = block.splitlines()
         records = ((n, value) for n, text in enumerate(lines, first) for value in _values(text.decode(), source, n))
         yield from tables_of_records(records, source, "line")
         first += len(lines)
+
+
+def _plain_table(block: bytes, source: str, first: int) -> Table | None:
+    """Hand a block to Polars if its lines all have the same keys, each with plain values of one kind.
+
+    Python's `json` defines how a file is read, but costs an object per cell. Polars would guess at anything else.
+    """
+    try:
+        record = json.loads(io.BytesIO(block).readline())
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(record, dict) or not 0 < len(record) <= _MOST_PLAIN_FIELDS:
+        return None
+    kinds = {name: _PLAIN.get(str if value is None else type(value)) for name, value in record.items()}
+    plain = {name: kind for name, kind in kinds.items() if kind and re.fullmatch(r"[\w .()-]{1,100}", name)}
+    if len(plain) < len(record):
+        return None
+    keys = ("|".join(pl.escape_regex(json.dumps(name, ensure_ascii=flag)) for flag in (True, False)) for name in plain)
+    line = ", ?".join(f"(?:{key}): ?(?:{value}|null)" for key, (_, value) in zip(keys, plain.values(), strict=True))
+    try:
+        if not pl.Series([block]).cast(pl.String).str.contains(rf"\A(?:\{{{line}\}}(?:\r?\n|\z))+\z").item():
+            return None
+        frame = pl.read_ndjson(block, schema={name: dtype for name, (dtype, _) in plain.items()})
+    except pl.exceptions.PolarsError:
+        return None
+    columns = {c.name: Column(series_text(c)) if c.dtype == pl.String else column_of_series(c) for c in frame}
+    return table_of(columns, pl.int_range(first, first + len(frame), eager=True), source, "line")
 
 
 def read_json(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -> Iterator[Table]:

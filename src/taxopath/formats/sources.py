@@ -8,7 +8,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TextIO
 
@@ -34,13 +34,19 @@ def extension(path: AnyPath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def _standard_input() -> AbstractContextManager[IO[bytes]]:
+    """With a buffer of its own, since Python aborts if it ends while a thread waits in that of `sys.stdin`."""
+    is_real = sys.stdin is sys.__stdin__
+    return open(sys.stdin.fileno(), "rb", closefd=False) if is_real else nullcontext(sys.stdin.buffer)
+
+
 @contextmanager
 def open_bytes(path: AnyPath) -> Iterator[IO[bytes]]:
     """Open a local file, unpacking `.gz`, or standard input for `-`."""
     source = source_name(path)
     try:
         with ExitStack() as stack:
-            file: Any = sys.stdin.buffer if is_stream(path) else stack.enter_context(Path(path).open("rb"))
+            file: Any = stack.enter_context(_standard_input() if is_stream(path) else Path(path).open("rb"))  # noqa: SIM115
             if source.lower().endswith(".gz"):
                 file = stack.enter_context(gzip.open(file))
             yield file

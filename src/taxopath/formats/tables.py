@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
@@ -17,7 +17,6 @@ from taxopath.formats.records import read_json, read_json_lines
 from taxopath.formats.sources import (
     AnyPath,
     extension,
-    is_stream,
     not_text,
     open_blocks,
     open_bytes,
@@ -25,6 +24,7 @@ from taxopath.formats.sources import (
     source_name,
 )
 from taxopath.formats.table import Table
+from taxopath.pipeline import read_ahead
 
 __all__ = ["iter_tables", "open_text"]
 
@@ -77,15 +77,6 @@ def _text_reader(kind: str, start: str) -> Callable[[Iterator[bytes], str, IsHea
     return read_json if reader is read_json_lines and re.match(r"\s*\[", start) else reader
 
 
-def _ahead(tables: Iterator[Table]) -> Iterator[Table]:
-    """Parse the next batch while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, tables, None)
-        while (table := coming.result()) is not None:
-            coming = pool.submit(next, tables, None)
-            yield table
-
-
 def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader | None) -> Iterator[Table]:
     source, kind = source_name(path), extension(path)
     if kind in (".xlsx", ".xlsm"):
@@ -93,7 +84,7 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
 
         yield from read_workbook(path, sheet, is_header)
     elif kind in (".parquet", ".pq"):
-        yield from _ahead(read_parquet(path))
+        yield from read_parquet(path)
     elif kind in ("", ".txt", *_TEXT_READERS):
         with open_blocks(path, encoding) as blocks:
             first = next(blocks)
@@ -102,8 +93,8 @@ def _read(path: AnyPath, encoding: str, sheet: str | None, is_header: IsHeader |
                 raise not_text(source, encoding)
             reader = _text_reader(kind, start)
             tables = reader(chain([first], blocks), source, is_header)
-            # A thread that waits on standard input could not be interrupted.
-            yield from _ahead(tables) if reader is read_delimited and not is_stream(path) else tables
+            # A pipe could not be closed while another thread waits on it.
+            yield from read_ahead(tables) if reader is read_delimited and Path(path).is_file() else tables
     else:
         with open_bytes(path):  # a missing file is the first thing to say
             raise TaxopathError(

@@ -1,23 +1,33 @@
 """Write tables of answers, whole or not at all."""
 
 import codecs
+import errno
+import io
+import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO
+from tempfile import TemporaryDirectory, gettempdir
+from typing import IO, Any
 
 import polars as pl
 
 from taxopath.atomic import replacing
 from taxopath.errors import TaxopathError, listed
-from taxopath.formats.cells import common_schema, harmonised, series_text
+from taxopath.formats.cells import common_schema, harmonised, series_text, value_text
 from taxopath.formats.columns import KEPT
-from taxopath.formats.sources import AnyPath, is_stream, source_name
+from taxopath.formats.parquet import parquet_frames
+from taxopath.formats.sources import BLOCK, AnyPath, is_stream, source_name
+from taxopath.formats.table import BATCH_ROWS
+from taxopath.pipeline import write_behind
 
+#: Writes at least one batch to a path in a private folder. A later batch may have further columns, or wider types.
+Writer = Callable[[Iterator[pl.DataFrame], Path], None]
 # What a spreadsheet would calculate. A plain number such as -40 is safe.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^\s*([+-]?(\d+([.,]\d+)*|\.\d+)([eE][+-]?\d+)?%?|-?)\s*$"
@@ -50,36 +60,39 @@ def write_answers(
 ) -> int:
     """Write answers in the format of `path`'s extension, or as CSV to standard output. Return the number of rows.
 
-    The path is checked before the first batch is asked for. Batches wait on disk until the last has come, so memory
-    stays flat, batches may differ in their columns, and a failure leaves no partial output.
+    The path is checked before the first batch is asked for. Each batch is written while the next is made, to a
+    temporary file, so memory stays flat and a failure leaves no partial output. Batches may differ in their columns.
     """
     batches = [batches] if isinstance(batches, pl.DataFrame) else batches
     if path is None or is_stream(path):
         with TemporaryDirectory(prefix="taxopath-") as folder:
-            spool = _Spool(batches, Path(folder))
-            for text in _delimited(spool, ","):
-                _print(text)
-        return spool.n_rows
+            with _naming_failures(f"The temporary folder {gettempdir()}", "set TMPDIR to another"):
+                n_rows = _write(WRITERS[".csv"], batches, Path(folder, "answers"))
+            _print(Path(folder, "answers"))
+        return n_rows
 
     name, kind = source_name(path), Path(path).suffix.lower()
-    if kind not in _WRITERS:
-        raise TaxopathError(f"{name}: the extension chooses the format. End the name with one of {listed(_WRITERS)}.")
+    if kind not in WRITERS:
+        raise TaxopathError(f"{name}: the extension chooses the format. End the name with one of {listed(WRITERS)}.")
     _check_target(Path(path), name, inputs)
     if kind == ".xlsx":
         from taxopath.formats.excel_writer import fitting
 
         batches = fitting(batches, name)
+    with _naming_failures(name, "choose another place"), replacing(path) as temporary:
+        return _write(WRITERS[kind], batches, temporary)
+
+
+@contextmanager
+def _naming_failures(name: str, remedy: str) -> Iterator[None]:
     try:
-        with replacing(path) as temporary:
-            spool = _Spool(batches, temporary.parent)
-            with temporary.open("wb") as file:
-                _WRITERS[kind](spool, file)
+        yield
     except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         raise TaxopathError(
             f"{name}: cannot be written ({error.strerror or 'the disk may be full'}). "
-            "Close it if it is open, or choose another place."
+            f"{'Make room on the disk' if is_full else 'Close it if it is open'}, or {remedy}."
         ) from None
-    return spool.n_rows
 
 
 def _check_target(path: Path, name: str, inputs: Sequence[AnyPath]) -> None:
@@ -92,51 +105,68 @@ def _check_target(path: Path, name: str, inputs: Sequence[AnyPath]) -> None:
             raise TaxopathError(f"{name}: the output would overwrite an input. Choose another name.")
 
 
-class _Spool:
-    """Batches set aside in a folder, which come back with one schema. A single batch stays in memory."""
+def _write(writer: Writer, batches: Iterable[pl.DataFrame], path: Path) -> int:
+    n_rows = 0
 
-    def __init__(self, batches: Iterable[pl.DataFrame], folder: Path) -> None:
-        self.folder, self.n_rows = folder, 0
-        self._parts: list[Path] = []
-        self._last: pl.DataFrame | None = None
-        schemas = []
+    def widening() -> Iterator[pl.DataFrame]:
+        nonlocal n_rows
+        schema = None
         for batch in batches:
-            if self._last is not None:
-                self._parts.append(folder / f"{len(self._parts)}.arrow")
-                with self._parts[-1].open("wb") as file:
-                    self._last.write_ipc(file)
-            self._last = batch
-            self.n_rows += len(batch)
-            schemas.append(batch.schema)
-        self.schema = common_schema(schemas)
+            schema = batch.schema if schema is None else common_schema([schema, batch.schema])
+            n_rows += len(batch)
+            for start in range(0, max(len(batch), 1), 2 * BATCH_ROWS):
+                yield harmonised(batch.slice(start, 2 * BATCH_ROWS), schema)
+        if schema is None:
+            yield pl.DataFrame()
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        for part in self._parts:
-            yield harmonised(pl.read_ipc(part.read_bytes()), self.schema)
-        if self._last is not None:
-            yield harmonised(self._last, self.schema)
+    write_behind(lambda widened: writer(widened, path), widening())
+    return n_rows
 
 
-def _print(text: str) -> None:
+def _set_aside(path: Path, suffix: object = "narrow") -> Path:
+    return path.rename(path.with_suffix(f".{suffix}"))
+
+
+def _print(path: Path) -> None:
     """As UTF-8 whatever the locale, unless standard output is no file at all, as in a notebook."""
-    if hasattr(sys.stdout, "buffer"):
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
-    else:
-        sys.stdout.write(text)
+    sys.stdout.flush()
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        while text := file.read(BLOCK):
+            if hasattr(sys.stdout, "buffer"):
+                sys.stdout.buffer.write(text.encode())
+            else:
+                sys.stdout.write(text)
     sys.stdout.flush()
 
 
-def _write_delimited(spool: _Spool, file: IO[bytes], *, separator: str) -> None:
-    file.write(codecs.BOM_UTF8)  # without it, Excel assumes the locale's encoding
-    file.writelines(text.encode() for text in _delimited(spool, separator))
-
-
-def _delimited(spool: _Spool, separator: str) -> Iterator[str]:
-    header = [pl.DataFrame({name: [name] for name in spool.schema})] if spool.schema else []
-    for batch in chain(header, spool):
+def _write_delimited(batches: Iterator[pl.DataFrame], path: Path, *, separator: str) -> None:
+    def write(file: IO[bytes], batch: pl.DataFrame) -> None:
         cells = [_digits(column) if column.dtype.is_numeric() else _inert(series_text(column)) for column in batch]
-        yield pl.DataFrame(cells).write_csv(separator=separator, include_header=False)
+        pl.DataFrame(cells).write_csv(buffer := io.BytesIO(), separator=separator, include_header=False)
+        file.write(buffer.getbuffer())
+
+    def write_header(file: IO[bytes], batch: pl.DataFrame) -> None:
+        file.write(codecs.BOM_UTF8)  # without it, Excel assumes the locale's encoding
+        write(file, pl.DataFrame({name: [name] for name in batch.columns}))
+
+    extents = []  # of each batch: where it starts, its bytes and its columns
+    with path.open("wb") as file:
+        for last in batches:
+            if not extents:
+                write_header(file, last)
+            start = file.tell()
+            write(file, last)
+            extents.append((start, file.tell() - start, last.columns))
+    if extents[0][2] == last.columns:
+        return
+    with _set_aside(path).open("rb") as narrow, path.open("wb") as file:
+        write_header(file, last)
+        for start, size, names in extents:
+            narrow.seek(start)
+            if text := narrow.read(size):
+                schema = dict.fromkeys(names, pl.String)
+                rows = pl.read_csv(codecs.BOM_UTF8 + text, has_header=False, separator=separator, schema=schema)
+                write(file, harmonised(rows, pl.Schema(dict.fromkeys(last.columns, pl.String))))
 
 
 def _digits(numbers: pl.Series) -> pl.Series:
@@ -151,25 +181,61 @@ def _inert(text: pl.Series) -> pl.Series:
     return text.replace("", None)
 
 
-def _write_json_lines(spool: _Spool, file: IO[bytes]) -> None:
-    for batch in spool:
-        batch = pl.DataFrame([series_text(c) if c.dtype == pl.Binary else c for c in batch])
-        file.write(batch.write_ndjson().encode())
+def _write_json_lines(batches: Iterator[pl.DataFrame], path: Path) -> None:
+    schemas = set()
+    with path.open("wb") as file:
+        for last in batches:
+            schemas.add(tuple(last.schema.items()))
+            rows = pl.DataFrame([series_text(c) if c.dtype == pl.Binary else c for c in last])
+            rows.write_ndjson(buffer := io.BytesIO())
+            file.write(buffer.getbuffer())
+    if len(schemas) == 1:
+        return
+
+    def widened(value: Any, dtype: pl.DataType) -> Any:
+        return value_text(value) if value is not None and dtype == pl.String else value
+
+    schema, encoder = last.schema, json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+    with _set_aside(path).open("rb") as narrow, path.open("wb") as file:
+        for record in map(json.loads, narrow):
+            record = {name: widened(record.get(name), dtype) for name, dtype in schema.items()}
+            file.write(f"{encoder.encode(record)}\n".encode())
 
 
-def _write_parquet(spool: _Spool, file: IO[bytes]) -> None:
+def _write_parquet(batches: Iterator[pl.DataFrame], path: Path) -> None:
     from polars.io.plugins import register_io_source
 
-    register_io_source(lambda *_: iter(spool), schema=spool.schema).sink_parquet(file)
+    def sink(frames: Iterator[pl.DataFrame], schema: pl.Schema) -> None:
+        try:
+            with path.open("wb") as file:
+                register_io_source(lambda *_: frames, schema=schema).sink_parquet(file, row_group_size=BATCH_ROWS)
+        except pl.exceptions.ComputeError as error:
+            if number := re.search(r"IO error: .*\(os error (\d+)\)", str(error)):  # as Polars words a full disk
+                raise OSError(int(number[1]), os.strerror(int(number[1]))) from None
+            raise
+
+    def read_back() -> Iterator[pl.DataFrame]:
+        for part in parts:
+            with part.open("rb") as file:
+                yield from (harmonised(frame, schema) for frame in parquet_frames(file))
+
+    parts: list[Path] = []
+    for schema, frames in groupby(batches, lambda batch: batch.schema):
+        sink(frames, schema)
+        parts.append(_set_aside(path, len(parts)))
+    if len(parts) == 1:
+        parts[0].rename(path)
+    else:
+        sink(read_back(), schema)
 
 
-def _write_workbook(spool: _Spool, file: IO[bytes]) -> None:
+def _write_workbook(batches: Iterator[pl.DataFrame], path: Path) -> None:
     from taxopath.formats.excel_writer import write_workbook
 
-    write_workbook(spool, spool.schema.names(), file, spool.folder)
+    write_workbook(batches, path)
 
 
-_WRITERS: dict[str, Callable[[_Spool, IO[bytes]], None]] = {
+WRITERS: dict[str, Writer] = {
     ".csv": partial(_write_delimited, separator=","),
     ".tsv": partial(_write_delimited, separator="\t"),
     ".xlsx": _write_workbook,
