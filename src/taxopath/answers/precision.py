@@ -1,6 +1,7 @@
 """Give only what can be trusted: a threshold for each depth, learned from held-aside rows with a confidence bound."""
 
 import logging
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -103,15 +104,19 @@ def _threshold(chances: np.ndarray, right: np.ndarray, left: np.ndarray, precisi
 def lowest_threshold(chances: np.ndarray, right: np.ndarray, precision: float) -> float:
     """The lowest chance down to which the rows show `precision`, by exact binomial tests in a fixed sequence.
 
-    The sequence starts where the chances themselves expect the clearest result and ends at the first failure. The
+    The sequence starts where the chances themselves give the test its best odds, and ends at the first failure. The
     outcomes have no say in its order, so the many tests together err no more often than one.
     """
     order = np.argsort(-chances, kind="stable")
     chances, cuts = chances[order], np.flatnonzero(np.diff(chances[order], append=-1))
+    cuts = cuts[precision ** (cuts + 1) <= DOUBT]  # fewer rows fail even if all are right
     if not len(cuts):
         return np.inf
-    expected = np.cumsum(chances - precision, dtype=float) / np.sqrt(np.arange(1, len(order) + 1))
-    cuts = cuts[expected[cuts].argmax() :]
+    needed = (cuts + 1) * precision + NormalDist().inv_cdf(1 - DOUBT) * np.sqrt(
+        (cuts + 1) * precision * (1 - precision)
+    )
+    expected, variance = (np.cumsum(own, dtype=float)[cuts] for own in (chances, chances * (1 - chances)))
+    cuts = cuts[((expected - needed - 0.5) / np.sqrt(variance + 1)).argmax() :]
     passed = np.logical_and.accumulate(p_values(right[order], precision)[cuts] <= DOUBT).sum()
     return 0 if passed == len(cuts) else chances[cuts[passed - 1]] if passed else np.inf
 
