@@ -214,7 +214,7 @@ class Classifier:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model whole or not at all. A folder that holds anything but a model is refused."""
-        self._version = storage.save(self._fitted, folder)
+        self._version: str | None = storage.save(self._fitted, folder)
 
     check_destination = staticmethod(storage.check_destination)
     clear_checkpoints = staticmethod(clear_checkpoints)

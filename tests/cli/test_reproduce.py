@@ -18,11 +18,11 @@ def reproduce(paper, folder, options):
 
 def test_hmt_gives_its_estimate_first_and_can_report_without_training(tmp_path, caplog):
     caplog.set_level(logging.INFO, "taxopath")
-    options = "--study 6 --budget 2 --set epochs=1 --set width=8 --set layers=1 --set vectors=lookup"
+    options = "--study 6 --budget 0.02 --set epochs=1 --set width=8 --set layers=1 --set vectors=lookup"
     assert "from 0 of 3 runs" in reproduce("hmt", tmp_path, f"{options} --no-training")
     assert "from 3 of 3 runs" in reproduce("hmt", tmp_path, options)
     estimate, *runs = [message for message in caplog.messages if "to do" in message or "trained in" in message]
-    assert estimate.startswith("3 runs to do. Their training steps take at most 4.00 minutes")
+    assert estimate.startswith("3 runs to do. Their training steps take at most 0.04 minutes")
     assert len(runs) == 3
     assert [file.name for file in tmp_path.glob("*.png")] == ["6-curves.png"]
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from synthetic import LABELS, UNEVEN, clear, collection, words
 
-from taxopath import Classifier, Taxonomy, TaxopathError, extras
+from taxopath import Classifier, Node, Taxonomy, TaxopathError, extras
 from taxopath.evaluation import report
 from taxopath.evaluation.findings import KINDS
 
@@ -112,9 +112,19 @@ def test_one_row_a_flat_list_and_no_calibration_still_give_a_report(title):
     assert not re.search(r"\bnan\b|None", page)
 
 
+def test_a_dag_learned_from_its_names_alone_gives_a_report_on_plain_texts():
+    parents = {"a": (), "b": (), "a1": ("a",), "x": ("a1", "b"), "y": ("b",)}
+    model = Classifier(Taxonomy(Node(code, clear(code), own) for code, own in parents.items())).fit([], [])
+    page = page_on(model, [clear("x"), clear("y"), clear("y")], ["x", "x", "y"], "b", mistakes=1)
+    assert page.count("<article>") == 1
+    assert "<mark" in page
+
+
 def test_a_networks_curves_are_drawn():
     pytest.importorskip("torch")
-    model = Classifier(UNEVEN, "hmt", settings={"epochs": 2}).fit(*collection(70), valid=collection(14, seed=1))
+    model = Classifier(
+        UNEVEN, "hmt", settings={"epochs": 2, "width": 8, "layers": 1, "vectors": "lookup", "precision": "full"}
+    ).fit(*collection(70), valid=collection(14, seed=1))
     section = re.search('id="training".*?</section>', page_on(model, DOCUMENTS[:14], TRUE[:14]), re.DOTALL)[0]
     assert section.count("<svg") == 2
     assert "Level 4" in section

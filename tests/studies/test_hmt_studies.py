@@ -15,7 +15,7 @@ DATA, VALID, TEST = (
     collection(n_rows, seed=seed, signal=0.4, abstract_words=4) for seed, n_rows in enumerate((140, 42, 70))
 )
 TINY = {"width": 8, "layers": 1, "head_width": 16, "embedding_width": 8, "vectors": "lookup", "precision": "full"}
-TINY |= {"epochs": 3, "batch": 28, "warmup": 1, "rate": 0.03, "linear.epochs": 10, "linear.rate": 0.65}
+TINY |= {"epochs": 3, "batch": 28, "warmup": 1, "rate": 0.03}
 OPTIONS = {"budget": 10, "sample": 28, "settings": TINY}
 
 
@@ -77,7 +77,7 @@ def check_the_tables(folder):
 
 def check_the_threshold(folder):
     """The same seed gives the same model, whose raw scores are here judged in the plainest way."""
-    own = {name: value for name, value in TINY.items() if "." not in name and name != "embedding_width"}
+    own = {name: value for name, value in TINY.items() if name != "embedding_width"}
     model = Classifier(UNEVEN, "hmt-flat", settings=own | {"preset": "paper"}, n_jobs=1).fit(*DATA, valid=VALID)
 
     def micro_f1(rows, threshold):

@@ -1,5 +1,6 @@
 """The figures of a set of answers, overall and on each level, from counts that add up batch by batch."""
 
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class Counts(NamedTuple):
         return cls(nodes, ranks, bins, int(answers.chosen[:, 0].sum()))
 
     def plus(self, other: "Counts | None") -> "Counts":
-        return self if other is None else Counts._make(own + more for own, more in zip(self, other, strict=True))
+        return self if other is None else Counts._make(map(add, self, other))
 
     def figures(self, taxonomy: Taxonomy, areas: np.ndarray | None = None) -> dict[str, Any]:
         """`areas` holds each node's AUROC, if that was measured."""

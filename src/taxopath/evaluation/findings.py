@@ -160,7 +160,7 @@ def _mistakes(
     """The surest first, each with the places of the words that led to it."""
     if not len(rows):
         return []
-    from taxopath.explaining import explain
+    from taxopath.answers.explanations import explain
 
     rows = rows[np.argsort(-sample.answers.confidences[rows, 0], kind="stable")]
     model, codes, (_, places, _, texts, _, answers) = (

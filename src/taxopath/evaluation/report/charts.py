@@ -92,6 +92,7 @@ def curves(title: str, points: Sequence[Mapping[str, Any]], measure: str) -> Cha
                 size = 5 if len(points) < 15 else 0
                 axes.plot([point["step"] for point in points], own, line, color=colour, linewidth=1.3, markersize=size)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set_xlim(0, 1.03 * points[-1]["step"])
         axes.set_ylim(0, 1 if measure == "accuracy" else None)
         if measure == "accuracy":
             _in_percent(axes.yaxis)

@@ -37,7 +37,7 @@ def render(subjects: "Sequence[Subject]", **more: Any) -> str:
     return pages.get_template("page.html").render(subjects=subjects, **plots, **facts, **more)
 
 
-def marked(text: str, field: str, words: Sequence[Sequence[Any]]) -> Iterator[tuple[str, int]]:
+def marked(text: str, field: str, words: Sequence[list[Any]]) -> Iterator[tuple[str, int]]:
     """The start of a field in pieces, each with its strength from 1 to 3 if it is among the `words`, or else 0."""
     done, heaviest = 0, max((weight for *_, weight in words), default=0) or 1
     for _, start, end, weight in sorted(word for word in words if word[0] == field and word[2] <= _LONGEST_QUOTE):
