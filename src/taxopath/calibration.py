@@ -68,6 +68,9 @@ class HeldAside(NamedTuple):
         starts = _within(0, len(ids), arrays["starts"], np.int64, n_rows + 1)
         require(starts[0] == 0 and starts[-1] == len(ids) and (np.diff(starts) >= 0).all())
         hints = _within(-1, last, arrays["hints"], np.int32, n_rows)
+        pairs = np.sort(((hints.astype(np.int64) << 32)[:, None] | nodes)[hints >= 0], axis=None)  # filler makes -1
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        require(taxonomy.covers(pairs >> 32, pairs & 0xFFFFFFFF).all())
         return cls(ranking, hints, _within(0, n_rounds - 1, arrays["rounds"], np.int8, n_rows), NodeSets(starts, ids))
 
 

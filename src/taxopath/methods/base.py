@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 
+from taxopath.errors import TaxopathError
 from taxopath.methods.settings import Settings
 from taxopath.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets, Taxonomy
@@ -63,7 +64,9 @@ class Ranking(NamedTuple):
     @classmethod
     def of(cls, nodes: np.ndarray, logs: np.ndarray, lengths: np.ndarray, familiarity: np.ndarray) -> "Ranking":
         """From the logarithms of shares that need not sum to 1, with minus infinity for filler."""
-        shares = np.exp(logs - logs.max(axis=1, keepdims=True), dtype=np.float32)
+        if not np.isfinite(highest := logs.max(axis=1, keepdims=True)).all():
+            raise TaxopathError("The model gives scores that are not numbers. Restore it, or train it again.")
+        shares = np.exp(logs - highest, dtype=np.float32)
         shares /= shares.sum(axis=1, keepdims=True)
         return cls(np.where(logs > -np.inf, nodes, -1).astype(np.int32), shares, lengths, familiarity)
 
@@ -114,7 +117,8 @@ class Method(ABC):
 
     @abstractmethod
     def restore(self, arrays: Mapping[str, np.ndarray], n_fields: int) -> None:
-        """Take what `arrays` gave. Raise `ValueError` for anything that could make a kernel read out of bounds."""
+        """Take what `arrays` gave. Raise `ValueError` for anything that could make a kernel read out of bounds, or
+        cost time or memory out of all proportion to the arrays."""
 
     def facts(self) -> dict[str, Any]:
         """What `fit` has to report, ready for JSON. The model keeps it."""

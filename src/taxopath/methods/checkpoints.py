@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from taxopath import __version__
-from taxopath.atomic import replacing
+from taxopath.atomic import replacing, sweep
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +57,7 @@ def digest(*inputs: Any) -> str:
 
 def clear_checkpoints(folder: str | Path, kind: str = "[a-z]+") -> None:
     """Remove checkpoints, and then their folder if it holds nothing else."""
+    sweep(folder)
     for file in Path(folder).glob("*.safetensors"):
         if re.fullmatch(rf"{kind}-[0-9a-f]{{16}}", file.stem):
             file.unlink()

@@ -109,9 +109,9 @@ class XgBoost(_Booster):
 
     def _tree(self, lists: dict[str, Any]) -> Tree:
         left, right, columns = (
-            np.array(lists[key], int) for key in ("left_children", "right_children", "split_indices")
+            np.fromiter(lists[key], int) for key in ("left_children", "right_children", "split_indices")
         )
-        numbers = np.array(lists["split_conditions"], np.float32)
+        numbers = np.fromiter(lists["split_conditions"], np.float32)
         # Only a value below the threshold goes left, and what a sparse matrix leaves out counts as missing.
         tree = Tree.of(left, right, columns, np.nextafter(numbers, np.float32(-np.inf)), numbers)
         is_sparse = self.settings.features == "tfidf"

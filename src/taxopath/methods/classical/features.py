@@ -86,7 +86,8 @@ class Features:
         table = checked(arrays["table"], np.float32, len(lexicon))
         topics = checked(arrays["topics"], np.float32, len(lexicon), None)
         require((topics.shape[1] > 0) == (settings.features in ("lsa", "lda")))
-        require((table >= 1).all() and (settings.features != "lda" or (topics >= 0).all()))
+        require(topics.shape[1] <= settings.topics and (np.abs(topics) < 2).all())
+        require(((table >= 1) & (table < 1 << 24)).all() and (settings.features != "lda" or (topics >= 0).all()))
         return cls(settings, lexicon, table, topics)
 
 

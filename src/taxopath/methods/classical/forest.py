@@ -54,13 +54,16 @@ def forest_arrays(models: Sequence[Sequence[Tree]]) -> Arrays:
 
 class Forest:
     def __init__(self, arrays: Arrays, n_models: int, width: int) -> None:
-        """Takes what `forest_arrays` gave. Every jump must lead ahead, so a walk cannot loop."""
+        """Takes what `forest_arrays` gave. Every jump must lead ahead within its own tree, so walks are short."""
         columns = checked(arrays["columns"], np.int32, None)
         n, forks = len(columns), np.flatnonzero(columns >= 0)
         numbers, jumps = checked(arrays["numbers"], np.float32, n), checked(arrays["jumps"], np.int32, n, 2)
-        require((columns < width).all() and (jumps[forks] > 0).all() and (jumps[forks] < n - forks[:, None]).all())
         self._entries = Tree(columns, numbers, jumps, checked(arrays["zero_right"], bool, n))
         self._roots = checked_sets(arrays["tree_counts"], arrays["roots"], n_models, n)
+        sizes = np.diff(self._roots.ids, append=n)
+        require(sizes.sum() == n and (sizes > 0).all())
+        room = np.repeat(self._roots.ids + sizes, sizes)[forks] - forks
+        require((columns < width).all() and (jumps[forks] > 0).all() and (jumps[forks] < room[:, None]).all())
 
     def bounds(self) -> np.ndarray:
         """For each model, the largest size that its sum could have."""

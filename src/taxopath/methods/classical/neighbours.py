@@ -37,7 +37,7 @@ class Knn(Classical):
 
     def adopt(self, arrays: Arrays, n_models: int, width: int) -> None:
         self._votes, self._n_models = checked_sets(arrays["vote_sizes"], arrays["votes"], None, n_models), n_models
-        require(n_rows := len(self._votes.sizes))
+        require((n_rows := len(self._votes.sizes)) and self._votes.sizes.max() <= n_models)
         starts, rows = checked_sets(arrays["column_sizes"], arrays["rows"], width, n_rows)
         values = checked(arrays["values"], np.float32, len(rows))
         self._index = starts, rows, values, np.bincount(rows, np.square(values, dtype=np.float64), n_rows)

@@ -40,6 +40,7 @@ class Encoder:
     def __init__(self, graph: bytes, tokenizer: str, recipe: Recipe) -> None:
         """Raises `ValueError` unless the parts work together."""
         require(recipe.pooling in POOLINGS and 4 <= recipe.most_tokens <= MOST_TOKENS)
+        require(len(recipe.prefix) <= MOST_TOKENS * _TOKEN_CHARACTERS)
         self.graph, self.tokenizer_text, self.recipe = graph, tokenizer, recipe
         try:
             self.tokenizer = Tokenizer.from_str(tokenizer)
@@ -51,7 +52,10 @@ class Encoder:
             # The longest text of the last token shows now any table that is too short.
             vector = self._run(np.full((1, recipe.most_tokens), max(self.tokenizer.get_vocab().values())))
             (self.width,) = checked(vector, np.float32, 1, None)[0].shape
-        except Exception as error:  # neither library has a class for its errors
+            self._tokenize("Æ 光 \ue000 test")
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # neither library has a class for its errors, and a panic is no `Exception`
             raise ValueError(error if type(error) is ValueError else "its graph and tokenizer do not run") from None
 
     def encode(self, texts: Sequence[str], threads: int = 1, advance: Advance = lambda done: None) -> np.ndarray:

@@ -30,13 +30,21 @@ def open_graph(content: bytes) -> Any:
     for part in _parts(onnx.load_model_from_string(content)):
         if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location):
             raise ValueError("its ONNX graph refers to other files")
-        foreign = isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx")
-        if foreign and (part.domain != _CONTRIB or part.op_type not in _CONTRIB_OPERATORS):
+        if not _is_allowed(part):
             raise ValueError("its ONNX graph has an operator that is not allowed")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.add_session_config_entry("session.load_model_format", "ONNX")  # the format that was checked
     return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=0)
+
+
+def _is_allowed(part: Any) -> bool:
+    """Loops may never end. Functions and sparse tensors are expanded, to any size."""
+    if not isinstance(part, onnx.NodeProto):
+        return not isinstance(part, onnx.FunctionProto | onnx.SparseTensorProto)
+    if part.domain in ("", "ai.onnx"):
+        return part.op_type not in ("Loop", "Scan", "SequenceMap")
+    return part.domain == _CONTRIB and part.op_type in _CONTRIB_OPERATORS
 
 
 def _parts(message: Any) -> Iterator[Any]:

@@ -13,14 +13,14 @@ import polars as pl
 
 from taxopath.kernels import in_parallel, slices
 from taxopath.methods.alphabet import alphabet, checked_alphabet
-from taxopath.methods.base import Clues, Examples, GivesClues, Ranking, Run, checked
+from taxopath.methods.base import Clues, Examples, GivesClues, Ranking, Run, checked, require
 from taxopath.methods.linear.contributions import by_token, contributions
 from taxopath.methods.linear.learning import Fork, Learner, LinearSettings
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.routing import Routing
 from taxopath.methods.linear.search import Weights, search
 from taxopath.methods.linear.tokens import tokenize, trace
-from taxopath.methods.linear.vocabulary import Rows, Vocabulary, learn_vocabulary
+from taxopath.methods.linear.vocabulary import Rows, Vocabulary, checked_keys, learn_vocabulary
 from taxopath.methods.routes import Routes
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes, typical_sizes
@@ -92,9 +92,10 @@ class Linear(GivesClues):
         }
 
     def restore(self, arrays: Mapping[str, np.ndarray], n_fields: int) -> None:
-        keys = checked(arrays["keys"], np.uint32, None)
+        keys = checked_keys(arrays["keys"])
         self.letters = checked_alphabet(arrays["letters"])
         self.field_weights = checked(arrays["field_weights"], np.int64, n_fields)
+        require(((self.field_weights > 0) & (self.field_weights < 256)).all())
         self.feature_weights = checked(arrays["feature_weights"], np.float32, len(keys))
         first_columns, targets = (checked(arrays[name], np.int32, None) for name in ("first_columns", "targets"))
         self.routing = Routing(first_columns, targets, self.ends, len(self.taxonomy))

@@ -25,7 +25,8 @@ class Routing:
         #: Where each column leads: a fork, or `~node`.
         self.targets = targets
         widths, inner, outer = np.diff(first_columns), np.flatnonzero(targets >= 0), np.flatnonzero(targets < 0)
-        require(len(widths) and first_columns[0] == 0 and first_columns[-1] == len(targets) and widths.min() > 0)
+        require(len(widths) and first_columns[0] == 0 and first_columns[-1] == len(targets) <= 2 * len(ends))
+        require((first_columns[1:] > first_columns[:-1]).all())  # a difference could overflow
         forks = np.repeat(np.arange(len(widths)), widths)
         inner = inner[np.argsort(targets[inner])]
         require(np.array_equal(targets[inner], np.arange(1, len(widths))) and (targets[inner] > forks[inner]).all())

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit, uint64
 
 from taxopath.kernels import as_ready, kernel
+from taxopath.methods.base import checked, require
 from taxopath.methods.linear.lanes import prefetch
 from taxopath.methods.linear.tokens import Terms
 
@@ -60,12 +61,24 @@ def _frequent(sorted_keys: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarr
     return sorted_keys[firsts[order]], counts[order]
 
 
+def _n_slots(keys: np.ndarray) -> int:
+    """The hash table is at most half full."""
+    return 2 << len(keys).bit_length()
+
+
+def checked_keys(keys: np.ndarray) -> np.ndarray:
+    """Stored keys. Hashes give each 256 slots about 128 at most; keys that crowd together make every search long."""
+    slots = checked(keys, np.uint32, None) >> 2 & _n_slots(keys) - 1
+    require(len(keys) <= MAX_FEATURES and np.bincount(slots >> 8).max(initial=0) < 232)
+    return keys
+
+
 class Vocabulary:
     """Numbers the known terms, which makes them features."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = keys
-        self._table = np.zeros(2 << len(keys).bit_length(), np.uint64)  # key << 32 | feature + 1; at most half full
+        self._table = np.zeros(_n_slots(keys), np.uint64)  # key << 32 | feature + 1
         _insert(keys, self._table)
 
     def encode(self, terms: Terms) -> tuple[Rows, np.ndarray, np.ndarray]:

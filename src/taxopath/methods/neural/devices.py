@@ -1,12 +1,19 @@
 """Where networks run: on a GPU if there is one, in bfloat16 where that is fast, and on how many threads."""
 
+import math
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from taxopath.errors import TaxopathError
+from taxopath.methods.base import require
+
+_CUDNN = threading.Lock()
 
 
 def best_device() -> torch.device:
@@ -36,6 +43,31 @@ def running_on(threads: int) -> Iterator[None]:
         ) from None
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def with_gradients(device: torch.device) -> Iterator[None]:
+    """cuDNN's recurrent layers have no gradient outside training. All threads share its switch, so they take turns."""
+    with torch.enable_grad():
+        if device.type != "cuda":
+            yield
+            return
+        with _CUDNN, torch.backends.cudnn.flags(enabled=False):
+            yield
+
+
+class Allowance(TorchFunctionMode):
+    """Refuses new tensors in this thread before they pass `n_values` in all."""
+
+    def __init__(self, n_values: int) -> None:
+        super().__init__()
+        self._left = n_values
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones, torch.randn, torch.arange) and args:
+            self._left -= math.prod(args[0] if isinstance(args[0], tuple | list) else args)
+            require(self._left >= 0)
+        return func(*args, **(kwargs or {}))
 
 
 class Replayed:

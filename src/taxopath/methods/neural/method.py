@@ -16,7 +16,7 @@ from taxopath.methods.checkpoints import Checkpoint
 from taxopath.methods.neural.baselines import NodeHead
 from taxopath.methods.neural.batches import Corpus, Lessons
 from taxopath.methods.neural.beam import Beam, greedy
-from taxopath.methods.neural.devices import best_device, running_on
+from taxopath.methods.neural.devices import Allowance, best_device, running_on, with_gradients
 from taxopath.methods.neural.hmt import Decoder
 from taxopath.methods.neural.network import Batch, Head, Network, Sequence, Table
 from taxopath.methods.neural.pretraining import pretrained, word_vectors
@@ -121,9 +121,18 @@ class Neural(GivesClues):
     def restore(self, arrays: Mapping[str, np.ndarray], n_fields: int) -> None:
         self.lexicon = Lexicon.restore(arrays, self.settings.tokens, kinds=self.settings.terms)
         self.n_fields, self.device = n_fields, best_device()
-        with _SEEDED, torch.random.fork_rng([]):
-            self.network = self._network().to(self.device)
+        # A stranger's settings could ask for a network far larger than the arrays that are to fill it.
+        with _SEEDED, torch.random.fork_rng([]), Allowance(4 * sum(array.size for array in arrays.values())):
+            self.network = self._network()
+        self.network.to(self.device)
         self._adopt(arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels as arrays. Sent to another process, tensors move to shared memory from under their NumPy views."""
+        return type(self), (self.taxonomy, self.ends, self.settings), (self.arrays(), self.n_fields)
+
+    def __setstate__(self, state: tuple[Mapping[str, np.ndarray], int]) -> None:
+        self.restore(*state)
 
     @cached_property
     def routes(self) -> Routes:
@@ -181,8 +190,7 @@ class Neural(GivesClues):
         for rows, batch in self._corpus(read).by_length(np.arange(len(texts)), self._tokens_at_once):
             wanted = [torch.from_numpy(own[rows].astype(np.int64)).to(self.device) for own in nodes]
             places, gradients = by_row.take(rows), []
-            # cuDNN's recurrent layers have no gradient outside training.
-            with running_on(1), torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            with running_on(1), with_gradients(self.device):
                 for scale in scales:
                     vectors = (self.network.embedding(batch.values) * scale).requires_grad_()
                     gradients += torch.autograd.grad(measure(self.network(batch, vectors), *wanted).sum(), vectors)
