@@ -50,7 +50,7 @@ def test_a_threshold_is_rarely_too_low_even_if_the_chances_boast():
     rng, too_low, found = np.random.default_rng(0), 0, 0
     for _ in range(400):
         true = rng.uniform(0.6, 1, 1500)
-        threshold = lowest_threshold(true + 0.02, rng.random(1500) < true, 0.9)
+        threshold = lowest_threshold(np.minimum(true + 0.02, 1), rng.random(1500) < true, 0.9)
         found += np.isfinite(threshold)
         too_low += (max(threshold - 0.02, 0.6) + 1) / 2 < 0.9
     assert found > 350

@@ -45,9 +45,9 @@ class Answerer:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._table, self._paths = AnswerTable(model.taxonomy, model.facts["calibrated"]), Paths(model)
+        self._table, self.paths = AnswerTable(model.taxonomy, model.facts["calibrated"]), Paths(model)
         self.panels = lru_cache(16)(lambda group_by: Panels(model, group_by))
-        self._promise = lru_cache(64)(self._learn_promise)
+        self.promise = lru_cache(64)(self._learn_promise)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Answerer, (self._model,)
@@ -66,7 +66,7 @@ class Answerer:
         """The columns from `predicted` on. `checked` holds codes to check, as they were written."""
         model = self._model
         panels = None if options.group_by is None else self.panels(options.group_by)
-        promise = options.precision and self._promise(options.precision, options.shorten, options.group_by)
+        promise = options.precision and self.promise(options.precision, options.shorten, options.group_by)
         whole = shown = model.answer(texts, hints, threads, options.top_k)
         notes, more = None, {}
         if panels:
@@ -78,7 +78,7 @@ class Answerer:
                 ranked, chances = shown_first(kept, chances[:, 0], ranked, chances)
             more = panels.columns(ranked, chances)
         elif promise:
-            kept, chances, notes = promise.apply(self._paths.steps(whole, options.shorten))
+            kept, chances, notes = promise.apply(self.paths.steps(whole, options.shorten))
             nodes, confidences = shown_first(kept, chances, whole.nodes, whole.confidences)
             shown = whole._replace(nodes=nodes, confidences=confidences, chosen=kept[:, None] >= 0)
 
@@ -88,7 +88,7 @@ class Answerer:
         if checked is not None:
             columns |= check_columns(model, checked, whole, texts, threads)
         if options.levels:
-            columns["levels"] = self._table.levels(self._paths.to(shown.nodes[:, 0], whole))
+            columns["levels"] = self._table.levels(self.paths.to(shown.nodes[:, 0], whole))
         if options.explain:
             columns |= explain(model, documents, texts, shown.nodes[:, 0], hints, threads)
         return columns
@@ -97,7 +97,7 @@ class Answerer:
         model, held = self._model, self._held_answers
         taxonomy, labels = model.taxonomy, model.held_aside.labels
         if group_by is None:
-            steps = self._paths.steps(held, shorten)
+            steps = self.paths.steps(held, shorten)
             truth = taxonomy.with_ancestors(labels) if shorten else labels
         else:
             panels = self.panels(group_by)

@@ -49,14 +49,14 @@ class Promise:
         self._unproven = np.isinf(self._thresholds).all(axis=1)
         self._warning = f"Some answers are withheld because {unproven}. Ask for less, or train on more rows."
 
-    def apply(self, steps: Steps) -> tuple[np.ndarray, np.ndarray, pl.Series]:
+    def apply(self, steps: Steps, *, warn: bool = True) -> tuple[np.ndarray, np.ndarray, pl.Series]:
         """Each row's last trusted choice or -1, its chance, and a note if that is not the row's last choice."""
         kinds, rows = steps.hint_levels.clip(max=len(self._thresholds) - 1), np.arange(len(steps.choices))
         last = _last(steps.given | (self._eligible(steps) >= self._thresholds[kinds]))
         kept, given = np.where(last >= 0, steps.choices[rows, last], -1), steps.given[rows, last]
         whole = last == _last(steps.choices >= 0)
         notes = 1 + 2 * np.select([last < 0, given], [0, 1], 2) + self._unproven[kinds]
-        if self._warning and self._unproven[kinds[~whole]].any():
+        if warn and self._warning and self._unproven[kinds[~whole]].any():
             logger.warning(self._warning)
             self._warning = ""
         chances = np.where((last < 0) | (given & ~whole), np.nan, steps.chances[rows, last])

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from taxopath.answers import Answerer
+from taxopath.answers.explanations import explain
 from taxopath.decoding import Answers
 from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.metrics import N_BINS, share
@@ -42,7 +43,7 @@ def findings(evaluation: Evaluation, n_mistakes: int = 0) -> dict[str, Any]:
             {"rows": int(rows), "confidence": share(confidence, rows), "right": share(right, rows)}
             for rows, confidence, right in counts.bins[0].T
         ],
-        "precision": _Trial(model).at_each_precision(sample),
+        "precision": _at_each_precision(model, sample),
         "kinds": np.bincount(kinds, minlength=len(KINDS)).tolist(),
         "lengths": [
             {"level": level, "rows": np.bincount(kinds[depths == level], minlength=len(KINDS)).tolist()}
@@ -73,24 +74,20 @@ def _nearest_labels(sample: Sample, taxonomy: Taxonomy) -> tuple[np.ndarray, np.
     return own[best], kinds[best]
 
 
-class _Trial(Answerer):
-    """Cuts answers as `classify(precision=...)` does, without scoring the rows again for each precision."""
-
-    def at_each_precision(self, sample: Sample) -> list[dict[str, Any]]:
-        taxonomy, steps = self._model.taxonomy, self._paths.steps(sample.answers, shorten=True)
-        truth, found = taxonomy.with_ancestors(sample.labels), []
-        on_path = truth.holds(np.arange(len(steps.choices))[:, None], steps.choices)
-        for precision in PRECISIONS:
-            promise = self._promise(precision, True, None)
-            promise._warning = ""  # the report shows what is withheld
-            kept = promise.apply(steps)[0]
-            rows = np.flatnonzero(kept >= 0)
-            levels = taxonomy.levels[kept[rows]] - 1
-            answered, right = (
-                np.bincount(own, minlength=taxonomy.depth) for own in (levels, levels[on_path[rows, levels]])
-            )
-            found.append({"asked": precision, "answered": answered.tolist(), "right": right.tolist()})
-        return found
+def _at_each_precision(model: Model, sample: Sample) -> list[dict[str, Any]]:
+    """Cut the answers as `classify(precision=...)` does, without scoring the rows again for each precision."""
+    taxonomy, answerer, found = model.taxonomy, Answerer(model), []
+    steps = answerer.paths.steps(sample.answers, shorten=True)
+    on_path = taxonomy.with_ancestors(sample.labels).holds(np.arange(len(steps.choices))[:, None], steps.choices)
+    for precision in PRECISIONS:
+        kept = answerer.promise(precision, True, None).apply(steps, warn=False)[0]
+        rows = np.flatnonzero(kept >= 0)
+        levels = taxonomy.levels[kept[rows]] - 1
+        answered, right = (
+            np.bincount(own, minlength=taxonomy.depth) for own in (levels, levels[on_path[rows, levels]])
+        )
+        found.append({"asked": precision, "answered": answered.tolist(), "right": right.tolist()})
+    return found
 
 
 def _nodes(counts: Counts, model: Model, sample: Sample) -> dict[str, Any]:
@@ -160,14 +157,9 @@ def _mistakes(
     """The surest first, each with the places of the words that led to it."""
     if not len(rows):
         return []
-    from taxopath.answers.explanations import explain
-
     rows = rows[np.argsort(-sample.answers.confidences[rows, 0], kind="stable")]
-    model, codes, (_, places, _, texts, _, answers) = (
-        evaluation.model,
-        evaluation.model.taxonomy.codes,
-        sample.take(rows),
-    )
+    model, codes = evaluation.model, evaluation.model.taxonomy.codes
+    _, places, _, texts, _, answers = sample.take(rows)
     cited = explain(model, texts, texts, answers.nodes[:, 0], answers.hints, evaluation.threads)["explanation"]
     return [
         {
