@@ -7,6 +7,8 @@ from taxopath.errors import TaxopathError
 
 if TYPE_CHECKING:
     from taxopath.classifier import Classifier
+    from taxopath.distributed.batches import BatchClassifier
+    from taxopath.distributed.files import classify_on_ray
     from taxopath.formats.documents import iter_documents, read_documents
     from taxopath.formats.paperswithcode import import_paperswithcode
     from taxopath.formats.writers import write_answers
@@ -16,11 +18,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchClassifier",
     "Classifier",
     "Experiment",
     "Node",
     "Taxonomy",
     "TaxopathError",
+    "classify_on_ray",
     "import_paperswithcode",
     "inspect_file",
     "iter_documents",
@@ -30,10 +34,12 @@ __all__ = [
 
 # Imported on first use, so that `taxopath --help` loads neither Polars nor numba.
 _HOMES = {
+    "BatchClassifier": "distributed.batches",
     "Classifier": "classifier",
     "Experiment": "studies.experiment",
     "Node": "taxonomy",
     "Taxonomy": "taxonomy",
+    "classify_on_ray": "distributed.files",
     "import_paperswithcode": "formats.paperswithcode",
     "inspect_file": "inspection",
     "iter_documents": "formats.documents",

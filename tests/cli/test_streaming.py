@@ -43,7 +43,7 @@ def test_stopping_midway_keeps_the_earlier_output(folder, tmp_path, stop, name):
     with subprocess.Popen(line, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write((folder / "long.csv").read_bytes())
         process.stdin.flush()
-        while not list(tmp_path.glob(".taxopath-*/*")):  # answers are written before the input has ended
+        while not list(tmp_path.glob(".*/files/*")):  # answers are written before the input has ended
             assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(stop)

@@ -1,7 +1,8 @@
 """`taxopath predict`."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,6 +45,12 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN|all", help="Copy one of your columns to the output; repeat for more.")
     ] = None,
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS", help="Share the files among a Ray cluster, or start one: local. -o is then a folder."
+        ),
+    ] = None,
     fields: options.Fields = None,
     id_column: options.IdColumn = None,
     hint_column: options.HintColumn = None,
@@ -52,52 +59,63 @@ def predict(
 ) -> None:
     """Give each document its code."""
     from taxopath import iter_documents, write_answers
+    from taxopath.pipeline import read_ahead
 
     if bool(data) == bool(text):
         raise TaxopathError("Give either files of documents or --text TEXT.")
     if text and check:
         raise TaxopathError("--check names a column, so it needs a file in place of --text.")
+    reading: dict[str, Any] = {"fields": fields, "keep": keep or (), "encoding": encoding, "sheet": sheet}
+    reading |= {"id_column": id_column, "hint_column": hint_column, "check_column": check}
+    asked: dict[str, Any] = {"hints": hint, "top_k": top_k, "precision": precision, "explain": explain}
+    asked |= {"group_by": group_by}
+    if ray is not None:
+        if not data or not output:
+            raise TaxopathError("--ray needs files of documents, and -o FOLDER for the answers.")
+        from taxopath import classify_on_ray
+
+        if model_folder is None:
+            load_model(None)  # which says that the built-in model answers
+        with progress("Classifying", "rows") as advance:
+            tally = classify_on_ray(
+                data, output, model=model_folder, address=ray, reading=reading, progress=advance, **asked
+            )
+        _sum_up(*tally, output)
+        return
+
     model = load_model(model_folder)
     batches: Iterable[Any] = [text]
     if data:
-        batches = iter_documents(
-            data,
-            taxonomy=model.taxonomy_,
-            model_fields=model.fields_,
-            fields=fields,
-            id_column=id_column,
-            hint_column=hint_column,
-            check_column=check,
-            labels=False,
-            keep=keep or (),
-            encoding=encoding,
-            sheet=sheet,
-        )
+        batches = iter_documents(data, taxonomy=model.taxonomy_, model_fields=model.fields_, labels=False, **reading)
     n_rows = n_silent = 0
 
-    def answers(advance: Callable[[float], None]) -> Iterator["pl.DataFrame"]:
+    def answers(batches: Iterable[Any]) -> Iterator["pl.DataFrame"]:
         nonlocal n_rows, n_silent
         for batch in batches:
-            answered = model.classify(batch, hint, top_k=top_k, precision=precision, explain=explain, group_by=group_by)
+            answered = model.classify(batch, **asked)
             silent = answered["predicted" if group_by is None else "panel"] == ""
             n_rows, n_silent = n_rows + len(answered), n_silent + int(silent.sum())
             advance(n_rows)
             yield answered
 
     shown: list[dict[str, Any]] = []
-    with progress("Classifying", "rows") as advance:
+    with progress("Classifying", "rows") as advance, closing(read_ahead(batches)) as coming:
         if output or not sys.stdout.isatty():
-            write_answers(answers(advance), output, inputs=data or ())
+            write_answers(answers(coming), output, inputs=data or ())
         else:
-            for answered in answers(advance):
+            for answered in answers(coming):
                 shown += answered.head(_ROWS_SHOWN - len(shown)).to_dicts()
     if shown:
         _show(shown, top_k, explain=explain, checked=bool(check), grouped=group_by is not None)
     if n_rows > len(shown) > 0:
         say(f"These are the first {len(shown)} of {n_rows:,} rows. Add -o FILE to get them all.")
+    _sum_up(n_rows, 0 if shown else n_silent, output)
+
+
+def _sum_up(n_rows: int, n_silent: int, output: Path | None) -> None:
     if output:
         say(f"Wrote {counted(n_rows, 'row')} to {output}.")
-    if n_silent and not shown:
+    if n_silent:
         say(f'{counted(n_silent, "row")} got no answer; the column "note" says why.')
 
 

@@ -8,16 +8,16 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import gettempdir
 from typing import IO, Any
 
 import polars as pl
 
-from taxopath.atomic import replacing
+from taxopath.atomic import replacing, scratch
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.cells import common_schema, harmonised, series_text, value_text
 from taxopath.formats.columns import KEPT
@@ -65,10 +65,11 @@ def write_answers(
     """
     batches = [batches] if isinstance(batches, pl.DataFrame) else batches
     if path is None or is_stream(path):
-        with TemporaryDirectory(prefix="taxopath-") as folder:
+        with ExitStack() as stack:
             with _naming_failures(f"The temporary folder {gettempdir()}", "set TMPDIR to another"):
-                n_rows = _write(WRITERS[".csv"], batches, Path(folder, "answers"))
-            _print(Path(folder, "answers"))
+                draft = stack.enter_context(scratch(gettempdir())) / "answers"
+                n_rows = _write(WRITERS[".csv"], batches, draft)
+            _print(draft)
         return n_rows
 
     name, kind = source_name(path), Path(path).suffix.lower()

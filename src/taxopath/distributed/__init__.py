@@ -1,0 +1,1 @@
+"""Classify on a Ray cluster. Nothing here imports Ray until it is used."""
