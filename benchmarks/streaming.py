@@ -5,6 +5,7 @@ The rows are drawn from its test split, each with an id of its own.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -28,13 +29,15 @@ def documents(folder: Path, n_rows: int, seed: int = 0) -> pl.DataFrame:
 
 def write(rows: pl.DataFrame, path: Path) -> Path:
     {".csv": rows.write_csv, ".parquet": rows.write_parquet, ".jsonl": rows.write_ndjson}[path.suffix](path)
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())  # or the command would be timed while its input still goes to disk
     return path
 
 
 def predict(*arguments: object) -> tuple[float, float]:
     """The command's seconds, with start-up, and its peak memory in MB."""
     line, start = [sys.executable, "-c", COMMAND, "predict", *map(str, arguments)], perf_counter()
-    result = subprocess.run(line, cwd=Path(__file__).parent, check=True, stdout=subprocess.PIPE, text=True)
+    result = subprocess.run(line, cwd=Path(__file__).parent, check=True, capture_output=True, text=True)
     return perf_counter() - start, float(result.stdout)
 
 

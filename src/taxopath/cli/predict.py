@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _ROWS_SHOWN = 200
+_BATCH_ROWS, _BATCH_BYTES = 15_000, 16_000_000  # either is enough
 
 
 def predict(
@@ -86,7 +88,8 @@ def predict(
     model = load_model(model_folder)
     batches: Iterable[Any] = [text]
     if data:
-        batches = iter_documents(data, taxonomy=model.taxonomy_, model_fields=model.fields_, labels=False, **reading)
+        read = iter_documents(data, taxonomy=model.taxonomy_, model_fields=model.fields_, labels=False, **reading)
+        batches = _joined(read)
     n_rows = n_silent = 0
 
     def answers(batches: Iterable[Any]) -> Iterator["pl.DataFrame"]:
@@ -110,6 +113,19 @@ def predict(
     if n_rows > len(shown) > 0:
         say(f"These are the first {len(shown)} of {n_rows:,} rows. Add -o FILE to get them all.")
     _sum_up(n_rows, 0 if shown else n_silent, output)
+
+
+def _joined(batches: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+    """A block of a file holds few abstracts, and threads stand idle at the end of every batch."""
+    import polars as pl
+
+    for _, alike in groupby(batches, lambda batch: batch.schema):
+        for joined in alike:
+            while len(joined) < _BATCH_ROWS and joined.estimated_size() < _BATCH_BYTES:
+                if (further := next(alike, None)) is None:  # noqa: B031 (it goes on where the loop is)
+                    break
+                joined = pl.concat([joined, further])
+            yield joined
 
 
 def _sum_up(n_rows: int, n_silent: int, output: Path | None) -> None:

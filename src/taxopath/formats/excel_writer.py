@@ -58,7 +58,8 @@ def fitting(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame
 
 def write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
     """A later batch may have further columns. The rows wait beside `path` until the header is known."""
-    n_rows, widths = 0, {}
+    n_rows = 0
+    widths: dict[str, int] = {}
     with path.with_suffix(".xml").open("w+b") as rows:
         for batch in batches:
             for part in batch.iter_slices(max(200_000 // max(batch.width, 1), 1)):

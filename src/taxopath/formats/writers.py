@@ -150,7 +150,7 @@ def _write_delimited(batches: Iterator[pl.DataFrame], path: Path, *, separator: 
         file.write(codecs.BOM_UTF8)  # without it, Excel assumes the locale's encoding
         write(file, pl.DataFrame({name: [name] for name in batch.columns}))
 
-    extents = []  # of each batch: where it starts, its bytes and its columns
+    extents: list[tuple[int, int, list[str]]] = []  # of each batch: where it starts, its bytes and its columns
     with path.open("wb") as file:
         for last in batches:
             if not extents:
