@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -181,13 +182,12 @@ def test_a_local_cluster_contacts_nothing_but_loopback(saved, rows, logs, tmp_pa
     traced = ["strace", "-f", "--seccomp-bpf", "-e", "trace=bind,connect,sendto,sendmmsg,execve", "-s", "200"]
     if not works(*offline, *traced, "true"):
         pytest.skip("needs strace, ip and network namespaces")
-    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
-    for path in paths:
-        rows.drop("id").rename({"abstract": "Body"}).write_csv(path, separator=";")
+    path, output = tmp_path / "a.csv", tmp_path / "answers"
+    rows.drop("id").rename({"abstract": "Body"}).write_csv(path, separator=";")
     options = ["--explain", "--hint", "B", "--keep", "claimed", "--field", "abstract=Body", "--ray", "local"]
-    line = [*offline, *traced, "-o", tmp_path / "trace", *COMMAND, *paths, "-m", saved, "-o", tmp_path / "out.csv"]
+    line = [*offline, *traced, "-o", tmp_path / "trace", *COMMAND, path, "-m", saved, "-o", output]
     result = subprocess.run([*line, *options], capture_output=True, text=True)
-    assert (result.stdout, result.stderr) == ("", f"Wrote 400 rows to {tmp_path / 'out.csv'}.\n")
+    assert (result.stdout, result.stderr) == ("", f"Wrote 200 rows to {output}.\n")
 
     trace = (tmp_path / "trace").read_text()
     addresses = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"(?:::ffff:)?([^"]+)"', trace))
@@ -195,10 +195,22 @@ def test_a_local_cluster_contacts_nothing_but_loopback(saved, rows, logs, tmp_pa
     assert addresses <= {"127.0.0.1", "::1"}
     assert not re.search(r"htons\((53|9090|8265)\)|dashboard\.py", trace)
     reading = {"keep": "claimed", "fields": ["abstract=Body"]}
-    expected = alone(saved, paths, tmp_path / "alone.csv", reading, explain=True, hints="B").read_bytes()
-    first, second = (path.read_bytes() for path in sorted(tmp_path.glob("out.csv/part-*.csv")))
-    assert first + second.partition(b"\n")[2] == expected
+    expected = alone(saved, path, tmp_path / "alone.parquet", reading, explain=True, hints="B")
+    assert_frame_equal(pl.read_parquet(output), pl.read_parquet(expected), check_exact=True)
     assert_holds_no_text(logs)
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_parts_in_other_formats_are_one_process_s_bytes(saved, rows, tmp_path, kind):
+    paths = [tmp_path / "a.csv", tmp_path / "b.parquet"]
+    rows.write_csv(paths[0])
+    rows.drop("id").with_columns(claimed=1, late=0.5).write_parquet(paths[1])
+    reading, output = {"keep": "all"}, tmp_path / f"answers.{kind}"
+    with patch.multiple(files, connected=nullcontext, each_result=lambda work, items: (work(item) for item in items)):
+        classify_on_ray(paths, output, model=saved, reading=reading, explain=True)
+    first, second = (path.read_bytes() for path in sorted(output.glob("part-*")))
+    expected = alone(saved, paths, tmp_path / f"alone.{kind}", reading, explain=True).read_bytes()
+    assert first + (second.partition(b"\n")[2] if kind == "csv" else second) == expected
 
 
 def test_a_worker_loads_the_model_once_and_gives_up_on_a_deadly_file(saved, rows, tmp_path):
