@@ -14,9 +14,9 @@ import torch
 from measure import timed
 from sentence_transformers import SentenceTransformer
 
-from taxopath.kernels import thread_count
 from taxopath.methods.embedding.reading import ENGLISH, MULTILINGUAL
 from taxopath.methods.embedding.sources import load_encoder
+from taxopath.runtime.kernels import thread_count
 
 #: Its default is 32. Smaller batches suit a processor's cache, so it gets the best of these.
 BATCH_SIZES = (4, 32)

@@ -172,7 +172,7 @@ def test_loads_among_rival_saves_always_give_one_of_the_models(pair, tmp_path):
 def test_compiled_code_that_is_damaged_or_cannot_be_kept_is_compiled_again(tmp_path, monkeypatch):
     from numba import config
 
-    from taxopath.kernels import kernel
+    from taxopath.runtime.kernels import kernel
 
     def double(number):
         return 2 * number

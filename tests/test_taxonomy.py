@@ -90,3 +90,9 @@ def test_the_order_of_nodes_changes_nothing(nodes):
     assert taxonomy == DAG
     assert taxonomy.path("K1") == DAG.path("K1")
     assert taxonomy.lineages.ids.tolist() == DAG.lineages.ids.tolist()
+
+
+def test_a_node_below_very_many_is_refused():
+    tops = [Node(f"T{number}") for number in range(1001)]
+    with pytest.raises(TaxopathError, match='"X" lies below more than 1,000 nodes'):
+        Taxonomy([*tops, Node("X", parents=tuple(top.code for top in tops))])

@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from taxopath.distributed.batches import BatchClassifier
     from taxopath.distributed.files import classify_on_ray
     from taxopath.formats.documents import iter_documents, read_documents
+    from taxopath.formats.inspection import inspect_file
     from taxopath.formats.paperswithcode import import_paperswithcode
+    from taxopath.formats.preview import preview_file
     from taxopath.formats.writers import write_answers
-    from taxopath.inspection import inspect_file
     from taxopath.studies.experiment import Experiment
     from taxopath.taxonomy import Node, Taxonomy
 
@@ -28,6 +29,7 @@ __all__ = [
     "import_paperswithcode",
     "inspect_file",
     "iter_documents",
+    "preview_file",
     "read_documents",
     "write_answers",
 ]
@@ -41,8 +43,9 @@ _HOMES = {
     "Taxonomy": "taxonomy",
     "classify_on_ray": "distributed.files",
     "import_paperswithcode": "formats.paperswithcode",
-    "inspect_file": "inspection",
+    "inspect_file": "formats.inspection",
     "iter_documents": "formats.documents",
+    "preview_file": "formats.preview",
     "read_documents": "formats.documents",
     "write_answers": "formats.writers",
 }

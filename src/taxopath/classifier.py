@@ -21,13 +21,13 @@ from taxopath.fields import texts_for
 from taxopath.formats.columns import TEXT
 from taxopath.formats.labels import resolve_hints, resolve_labels
 from taxopath.formats.writers import with_kept
-from taxopath.kernels import thread_count
 from taxopath.methods import method_class
-from taxopath.methods.base import Run
+from taxopath.methods.base import Run, in_slices
 from taxopath.methods.checkpoints import clear_checkpoints
-from taxopath.model import Model, in_slices
-from taxopath.pipeline import read_ahead
-from taxopath.progress import tracking
+from taxopath.model import Model
+from taxopath.runtime.kernels import thread_count
+from taxopath.runtime.pipeline import read_ahead
+from taxopath.runtime.progress import tracking
 from taxopath.taxonomy import Taxonomy
 from taxopath.training import train
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxopath.calibration import Calibration, Scores
+from taxopath.calibration import Calibration
+from taxopath.methods.base import SHORT_LIST
+from taxopath.scores import Scores
 from taxopath.taxonomy import NodeSets, Taxonomy
-
-#: How many end nodes a method is asked for, unless more alternatives are wanted.
-SHORT_LIST = 16
 
 
 class Outcome(IntEnum):

@@ -1,20 +1,17 @@
 """Everything that training leaves behind, and the path from text to answers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from taxopath.calibration import Calibration, HeldAside, Scores
-from taxopath.decoding import SHORT_LIST, Answers, Decoder, Outcome
-from taxopath.kernels import in_parallel, slices
-from taxopath.methods.base import Method
+from taxopath.calibration import Calibration, HeldAside
+from taxopath.decoding import Answers, Decoder, Outcome
+from taxopath.methods.base import SHORT_LIST, Method, in_slices
+from taxopath.scores import Scores
 from taxopath.taxonomy import Taxonomy
-from taxopath.text import has_words, sizes
-
-T = TypeVar("T")
+from taxopath.text import has_words
 
 
 @dataclass(frozen=True)
@@ -53,8 +50,3 @@ class Model:
         ranking = self.method.rank(texts, hints, width)
         outcomes = self.decoder.outcomes(has_words(texts), ranking.familiarity)
         return self.calibration.sharpen(ranking, hints), outcomes
-
-
-def in_slices(work: Callable[[slice], T], texts: pl.DataFrame, width: int, threads: int) -> list[T]:
-    """Run `work` over slices whose text and `width` scores a row stay in the processor's cache."""
-    return in_parallel(work, slices(sizes(texts) + 4 * width, 1 << 18 if width <= 256 else 1 << 20), threads)

@@ -22,13 +22,13 @@ from safetensors.numpy import load as load_arrays
 from safetensors.numpy import save as save_arrays
 
 from taxopath import __version__
-from taxopath.atomic import exclusive, scratch, settle, sweep
 from taxopath.calibration import Calibration, HeldAside, end_nodes
 from taxopath.decoding import Decoder
 from taxopath.errors import TaxopathError, listed
 from taxopath.methods import METHODS, method_class
 from taxopath.methods.base import checked, require
 from taxopath.model import Model
+from taxopath.runtime.atomic import exclusive, scratch, settle, sweep
 from taxopath.taxonomy import Node, Taxonomy
 
 FORMAT = 1

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_NODES = 1_000_000
 MAX_DEPTH = 100
+MAX_ANCESTORS = 1_000
 PATH_SEPARATOR = " > "
 LABEL_SEPARATOR = "; "
 
@@ -96,6 +97,8 @@ class Taxonomy:
             implied = frozenset().union(*(above[parent] for parent in node.parents))
             parents = tuple(sorted(set(node.parents) - implied))
             above[code] = implied.union(parents)
+            if len(above[code]) > MAX_ANCESTORS:
+                raise _refusal(node, f'"{code}" lies below more than {MAX_ANCESTORS:,} nodes. Check its parents.')
             if parents != node.parents:
                 by_code[code] = replace(node, parents=parents)
             self._paths[code] = (*max((self._paths[parent] for parent in parents), key=len, default=()), code)

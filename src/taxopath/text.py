@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from taxopath.kernels import in_parallel, kernel, slices
+from taxopath.runtime.kernels import in_parallel, kernel, slices
 
 _EVEN = 0x9E3779B97F4A7C14
 

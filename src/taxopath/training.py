@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from taxopath.calibration import LEAST_ROWS, Calibration, HeldAside, end_nodes
-from taxopath.decoding import SHORT_LIST, Answers, Decoder
+from taxopath.decoding import Answers, Decoder
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.metrics import Tally
-from taxopath.kernels import in_parallel
 from taxopath.methods import method_class
-from taxopath.methods.base import Examples, Method, Ranking, Run
-from taxopath.model import Model, in_slices
+from taxopath.methods.base import SHORT_LIST, Examples, Method, Ranking, Run, in_slices
+from taxopath.model import Model
+from taxopath.runtime.kernels import in_parallel
 from taxopath.splitting import split
 from taxopath.taxonomy import Taxonomy
 from taxopath.text import fingerprints, has_words, sizes, typical_sizes

@@ -171,7 +171,7 @@ def test_an_unforeseen_error_quotes_no_document(monkeypatch, capsys):
     monkeypatch.setattr(cli.logging, "getLogger", lambda name: cli.logging.Logger(name))
     monkeypatch.setattr(sys, "argv", ["taxopath", "predict", "--text", "a secret proposal"])
     with pytest.raises(SystemExit, match="1"):
-        cli.main()
+        cli._run()
     monkeypatch.undo()
     message = capsys.readouterr().err
     assert "RuntimeError" in message

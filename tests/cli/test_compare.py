@@ -9,7 +9,7 @@ from synthetic import ROOT
 from typer.testing import CliRunner
 
 from taxopath import TaxopathError, read_documents
-from taxopath.cli import app
+from taxopath.cli.commands import app
 from taxopath.methods.classical import Knn
 
 PAST = ROOT / "examples" / "past.csv"

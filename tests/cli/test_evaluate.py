@@ -5,7 +5,7 @@ import pytest
 from synthetic import collection
 from typer.testing import CliRunner
 
-from taxopath.cli import app
+from taxopath.cli.commands import app
 
 DOCUMENTS, LABELS = collection(140, seed=5, signal=0.1)
 ROWS = pl.DataFrame(DOCUMENTS).with_columns(label=pl.Series(LABELS))

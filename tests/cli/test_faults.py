@@ -15,7 +15,8 @@ STUCK = """
 import ctypes, hashlib, sys, time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
-from taxopath import atomic, cli
+from taxopath import cli
+from taxopath.runtime import atomic
 
 def wait():
     print(flush=True)

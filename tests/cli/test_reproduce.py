@@ -4,7 +4,7 @@ import polars as pl
 from synthetic import ROOT
 from typer.testing import CliRunner
 
-from taxopath.cli import app
+from taxopath.cli.commands import app
 from taxopath.studies.titles.paper import TABLES
 
 EXAMPLES = ROOT / "examples"

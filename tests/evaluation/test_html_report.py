@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 from synthetic import LABELS, UNEVEN, clear, collection, words
 
-from taxopath import Classifier, Node, Taxonomy, TaxopathError, extras
+from taxopath import Classifier, Node, Taxonomy, TaxopathError
 from taxopath.evaluation import report
 from taxopath.evaluation.findings import KINDS
+from taxopath.runtime import extras
 
 DOCUMENTS, TRUE = collection(400, seed=5, signal=0.1)
 DOCUMENTS = [document | {"id": f"secret-{row}"} for row, document in enumerate(DOCUMENTS)]

@@ -334,3 +334,9 @@ def test_prose_that_training_would_miss_gets_a_warning(write, caplog):
     read_documents(path)
     [message] = caplog.messages
     assert '"Case for support" of long text is unused' in message
+
+
+def test_a_header_like_a_pattern_is_only_a_header(tmp_path):
+    (tmp_path / "new.csv").write_text("title,^a.*$\nLasers,1\n")
+    documents = read_documents(tmp_path / "new.csv", keep="all")
+    assert documents.select("title", "_keep:^a.*$ (column 2)").rows() == [("Lasers", "1")]

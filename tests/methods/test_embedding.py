@@ -17,13 +17,14 @@ from huggingface_hub import constants, snapshot_download
 from onnx import helper, numpy_helper
 from synthetic import LABELS, UNEVEN, clear, collection
 
-from taxopath import Classifier, Node, Taxonomy, TaxopathError, extras
+from taxopath import Classifier, Node, Taxonomy, TaxopathError
 from taxopath.methods.dense import thinned
 from taxopath.methods.embedding import Embedding, reading, sources
 from taxopath.methods.embedding.encoder import Encoder, unit
 from taxopath.methods.embedding.graph import open_graph
 from taxopath.methods.embedding.language import is_foreign, reads_only_english
 from taxopath.methods.embedding.sources import load_encoder, load_tokenizer
+from taxopath.runtime import extras
 from taxopath.taxonomy import NodeSets
 
 FIELDS = Taxonomy(

@@ -47,7 +47,7 @@ def refusal(monkeypatch, capsys, tmp_path):
     def refusal(*options):
         monkeypatch.setattr(sys, "argv", ["taxopath", "serve", "--port", "0", *map(str, options)])
         with pytest.raises(SystemExit, match="1"):
-            cli.main()
+            cli._run()
         return capsys.readouterr().err
 
     logger = cli.logging.getLogger("taxopath")

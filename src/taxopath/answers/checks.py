@@ -5,7 +5,8 @@ import polars as pl
 
 from taxopath.decoding import Answers, Outcome
 from taxopath.formats.labels import resolve_claims
-from taxopath.model import Model, in_slices
+from taxopath.methods.base import in_slices
+from taxopath.model import Model
 
 _VERDICTS = pl.Series(["", "agrees", "too general", "other branch", "unknown code"])
 #: How many end nodes are searched for a code that the short list lacks. Beyond them, its probability counts as 0.

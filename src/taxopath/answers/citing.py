@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numba import njit, uint64
 
-from taxopath.kernels import kernel
 from taxopath.methods.base import Clues
+from taxopath.runtime.kernels import kernel
 from taxopath.text import Utf8
 
 MOST_WORDS = 8

@@ -8,10 +8,10 @@ import polars as pl
 from taxopath.answers.citing import Cited, cite
 from taxopath.answers.table import lists_of
 from taxopath.fields import origins
-from taxopath.kernels import in_parallel, slices
 from taxopath.methods.base import GivesClues
 from taxopath.methods.occlusion import occlude
 from taxopath.model import Model
+from taxopath.runtime.kernels import in_parallel, slices
 from taxopath.text import sizes
 
 

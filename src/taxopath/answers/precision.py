@@ -46,7 +46,7 @@ class Promise:
         reasons = f"too uncertain for {aim}", unproven
         starts = "left for a person", "only the hint", "cut short"
         self._notes = pl.Series(["", *(f"{start}: {reason}" for start in starts for reason in reasons)])
-        self._unproven = np.isinf(self._thresholds).all(axis=1)
+        self._unproven = np.isinf(self._thresholds.min(axis=1))
         self._warning = f"Some answers are withheld because {unproven}. Ask for less, or train on more rows."
 
     def apply(self, steps: Steps, *, warn: bool = True) -> tuple[np.ndarray, np.ndarray, pl.Series]:

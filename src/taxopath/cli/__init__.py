@@ -6,15 +6,7 @@ import sys
 
 from taxopath.cli.stopping import stop_on_signals
 from taxopath.errors import TaxopathError
-from taxopath.faults import fault
-
-
-def __getattr__(name: str) -> object:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from taxopath.cli.commands import app
-
-    return app
+from taxopath.runtime.faults import fault
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ def predict(
 ) -> None:
     """Give each document its code."""
     from taxopath import iter_documents, write_answers
-    from taxopath.pipeline import read_ahead
+    from taxopath.runtime.pipeline import read_ahead
 
     if bool(data) == bool(text):
         raise TaxopathError("Give either files of documents or --text TEXT.")

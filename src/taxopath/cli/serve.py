@@ -12,7 +12,7 @@ from typer import Option
 from taxopath.cli import options
 from taxopath.cli.display import say
 from taxopath.errors import TaxopathError
-from taxopath.extras import require_extras
+from taxopath.runtime.extras import require_extras
 
 log = logging.getLogger(__name__)
 

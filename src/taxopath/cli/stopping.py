@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Thread
 
-from taxopath.atomic import abandon
+from taxopath.runtime.atomic import abandon
 
 _GRACE_SECONDS = 0.7
 #: Clears a progress bar's line, and shows the cursor that it hid.

@@ -9,7 +9,7 @@ from taxopath.cli import options
 from taxopath.cli.display import out, plain, progress, say
 from taxopath.cli.inputs import Reading, setting_pairs, with_reading
 from taxopath.errors import TaxopathError, counted
-from taxopath.extras import require_extras
+from taxopath.runtime.extras import require_extras
 
 if TYPE_CHECKING:
     from taxopath import Classifier

@@ -9,9 +9,9 @@ import polars as pl
 
 from taxopath.classifier import Classifier
 from taxopath.errors import TaxopathError, listed
-from taxopath.faults import fault
 from taxopath.formats.columns import KEPT
 from taxopath.formats.writers import with_kept
+from taxopath.runtime.faults import fault
 
 
 class BatchClassifier:

@@ -21,12 +21,12 @@ from taxopath.distributed.batches import without_text
 from taxopath.distributed.cluster import connected, each_result
 from taxopath.distributed.folder import part_names, replacing_parts
 from taxopath.errors import TaxopathError
-from taxopath.extras import require_extras
 from taxopath.formats.cells import common_schema, harmonised
 from taxopath.formats.documents import iter_documents
 from taxopath.formats.parquet import parquet_frames
 from taxopath.formats.sources import AnyPath, is_stream, open_bytes
 from taxopath.formats.writers import write_answers
+from taxopath.runtime.extras import require_extras
 
 log = logging.getLogger(__name__)
 

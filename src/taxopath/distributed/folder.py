@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from taxopath.atomic import exclusive, scratch, settle
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.writers import WRITERS
+from taxopath.runtime.atomic import exclusive, scratch, settle
 
 MARKER = "_SUCCESS"  # as Hadoop and Spark call it, so that readers of folders skip it
 _PART = re.compile(rf"part-\d{{5,}}({'|'.join(map(re.escape, WRITERS))})")

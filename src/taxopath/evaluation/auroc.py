@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from taxopath.evaluation.sample import Sample
-from taxopath.kernels import kernel
-from taxopath.model import Model, in_slices
-from taxopath.progress import Advance
+from taxopath.methods.base import in_slices
+from taxopath.model import Model
+from taxopath.runtime.kernels import kernel
+from taxopath.runtime.progress import Advance
 from taxopath.taxonomy import NodeSets
 
 #: Up to this many scores, a row's for each node, are kept as they are. More are counted in bins.

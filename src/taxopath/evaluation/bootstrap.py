@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taxopath.kernels import kernel
+from taxopath.runtime.kernels import kernel
 from taxopath.taxonomy import NodeSets
 
 _RESAMPLES = 1000

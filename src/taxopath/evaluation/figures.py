@@ -8,7 +8,7 @@ import numpy as np
 from taxopath.calibration import Calibration
 from taxopath.decoding import Answers
 from taxopath.evaluation.metrics import Tally, calibration_error, confidence_bins, share
-from taxopath.kernels import kernel
+from taxopath.runtime.kernels import kernel
 from taxopath.taxonomy import NodeSets, Taxonomy
 
 TOP_K = (1, 3, 5)

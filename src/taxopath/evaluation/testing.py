@@ -14,10 +14,10 @@ from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.auroc import node_areas
 from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.sample import Sample, Sampler
-from taxopath.kernels import in_parallel, slices
 from taxopath.methods.base import Examples
 from taxopath.model import Model
-from taxopath.progress import Advance
+from taxopath.runtime.kernels import in_parallel, slices
+from taxopath.runtime.progress import Advance
 from taxopath.taxonomy import NodeSets
 from taxopath.text import fingerprints
 

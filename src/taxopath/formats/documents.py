@@ -1,7 +1,7 @@
 """Read documents from files, as frames with the same few columns whatever the file calls them."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -106,6 +106,12 @@ def iter_documents(
         repeats.warn()
 
 
+def known_headers(row: Iterable[str], named: Collection[str]) -> int:
+    """How many different headers of a row are usual ones, or have one of the keys that are `named`."""
+    short = {cell for cell in row if len(cell) <= 200}
+    return sum(bool(header_key(cell) in named or usual_role(cell) or is_label_header(cell)) for cell in short)
+
+
 def _several(names: str | Sequence[str] | None) -> Sequence[str]:
     return [names] if isinstance(names, str) else names or ()
 
@@ -152,9 +158,7 @@ class _Finder:
         return set(map(header_key, [*names, self.check_column or ""])) - {""}
 
     def score(self, row: Sequence[str]) -> int:
-        """How many different known headers a row has."""
-        short = {cell for cell in row if len(cell) <= 200}
-        return sum(bool(header_key(c) in self.named or usual_role(c) or is_label_header(c)) for c in short)
+        return known_headers(row, self.named)
 
     def tables(self, tables: Iterator[Table], path: AnyPath) -> Iterator[Table]:
         """Leave out batches without columns, and give a bare list of titles its header."""

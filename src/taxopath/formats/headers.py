@@ -54,11 +54,14 @@ def warn_of_rows_above(rows: Sequence[Sequence[str]], header: int, place: str) -
 
 
 def column_names(header: Sequence[str]) -> list[str]:
-    """Distinct names: a blank third header is `(column 3)`, and a repeated one `title (column 3)`."""
+    """Distinct names: a blank third header is `(column 3)`, and a repeated one `title (column 3)`.
+
+    So is one such as `^a$`, which Polars would take for a pattern.
+    """
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
         name = " ".join(cell.replace("\ufeff", "").split())
-        while not name or name in names:
+        while not name or name in names or (name[0], name[-1]) == ("^", "$"):
             name = f"{name} (column {number})".lstrip()
         names[name] = None
     return list(names)

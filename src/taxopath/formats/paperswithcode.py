@@ -9,17 +9,16 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from taxopath.atomic import replacing
 from taxopath.errors import TaxopathError, listed
-from taxopath.extras import require_extras
 from taxopath.formats.sources import AnyPath, open_bytes, source_name
 from taxopath.formats.writers import write_answers
+from taxopath.runtime.atomic import replacing, scratch
+from taxopath.runtime.extras import require_extras
 from taxopath.taxonomy import LABEL_SEPARATOR
 from taxopath.text import fingerprints, has_words
 
@@ -107,10 +106,10 @@ def _drafts(folder: Path, files: list[str]) -> Iterator[Path]:
     is_new = not os.path.lexists(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".taxopath-", dir=folder) as scratch, ExitStack() as stack:
-            yield Path(scratch)
+        with scratch(folder) as drafts, ExitStack() as stack:
+            yield drafts
             for name in files:
-                shutil.move(Path(scratch, name), stack.enter_context(replacing(folder / name)))
+                shutil.move(drafts / name, stack.enter_context(replacing(folder / name)))
     except OSError as error:
         reason = error.strerror or "the disk may be full"
         raise TaxopathError(f"{folder}: the tables cannot be written ({reason}). Choose another folder.") from None

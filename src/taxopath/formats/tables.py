@@ -24,7 +24,7 @@ from taxopath.formats.sources import (
     source_name,
 )
 from taxopath.formats.table import Table
-from taxopath.pipeline import read_ahead
+from taxopath.runtime.pipeline import read_ahead
 
 __all__ = ["iter_tables", "open_text"]
 

@@ -17,14 +17,14 @@ from typing import IO, Any
 
 import polars as pl
 
-from taxopath.atomic import replacing, scratch
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.cells import common_schema, harmonised, series_text, value_text
 from taxopath.formats.columns import KEPT
 from taxopath.formats.parquet import parquet_frames
 from taxopath.formats.sources import BLOCK, AnyPath, is_stream, source_name
 from taxopath.formats.table import BATCH_ROWS
-from taxopath.pipeline import write_behind
+from taxopath.runtime.atomic import replacing, scratch
+from taxopath.runtime.pipeline import write_behind
 
 #: Writes at least one batch to a path in a private folder. A later batch may have further columns, or wider types.
 Writer = Callable[[Iterator[pl.DataFrame], Path], None]
@@ -75,7 +75,7 @@ def write_answers(
     name, kind = source_name(path), Path(path).suffix.lower()
     if kind not in WRITERS:
         raise TaxopathError(f"{name}: the extension chooses the format. End the name with one of {listed(WRITERS)}.")
-    _check_target(Path(path), name, inputs)
+    check_target(Path(path), name, inputs)
     if kind == ".xlsx":
         from taxopath.formats.excel_writer import fitting
 
@@ -96,7 +96,7 @@ def _naming_failures(name: str, remedy: str) -> Iterator[None]:
         ) from None
 
 
-def _check_target(path: Path, name: str, inputs: Sequence[AnyPath]) -> None:
+def check_target(path: Path, name: str, inputs: Sequence[AnyPath]) -> None:
     if not os.path.isdir(path.parent):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         raise TaxopathError(f"{name}: there is no folder {path.parent}. Create it, or choose another.")
     if os.path.exists(path):  # noqa: PTH110

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taxopath.errors import TaxopathError, listed
-from taxopath.extras import require_extras
+from taxopath.runtime.extras import require_extras
 
 if TYPE_CHECKING:
     from taxopath.methods.base import Method

@@ -4,15 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError
 from taxopath.methods.settings import Settings
-from taxopath.progress import Advance, scaled
+from taxopath.runtime.kernels import in_parallel, slices
+from taxopath.runtime.progress import Advance, scaled
 from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.text import sizes
+
+T = TypeVar("T")
+#: How many end nodes a method is asked for, unless more alternatives are wanted.
+SHORT_LIST = 16
 
 
 class Examples(NamedTuple):
@@ -140,6 +146,11 @@ class GivesClues(Method):
     @abstractmethod
     def clues(self, texts: pl.DataFrame, nodes: np.ndarray, hints: np.ndarray) -> Clues:
         """How far each token puts its row at or below the row's node, given its hint. Rows come as for `rank`."""
+
+
+def in_slices(work: Callable[[slice], T], texts: pl.DataFrame, width: int, threads: int) -> list[T]:
+    """Run `work` over slices whose text and `width` scores a row stay in the processor's cache."""
+    return in_parallel(work, slices(sizes(texts) + 4 * width, 1 << 18 if width <= 256 else 1 << 20), threads)
 
 
 def checked(array: np.ndarray, dtype: type, *shape: int | None) -> np.ndarray:

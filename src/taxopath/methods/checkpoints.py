@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from taxopath import __version__
-from taxopath.atomic import replacing, sweep
+from taxopath.runtime.atomic import replacing, sweep
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from taxopath.kernels import slices
 from taxopath.methods.base import Method, Ranking
 from taxopath.methods.routes import Routes
+from taxopath.runtime.kernels import slices
 from taxopath.taxonomy import NodeSets
 
 #: How many scores are held at once.

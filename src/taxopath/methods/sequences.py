@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from numba import njit, uint64
 
-from taxopath.kernels import in_parallel, kernel, slices
 from taxopath.methods.alphabet import BREAK, IGNORED, LETTER, alphabet, checked_alphabet, letter_entry
 from taxopath.methods.base import Clues, checked, require
+from taxopath.runtime.kernels import in_parallel, kernel, slices
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes
 

@@ -14,7 +14,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from taxopath.faults import fault
+from taxopath.runtime.faults import fault
 from taxopath.server.refusals import refusal
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from taxopath import Classifier, TaxopathError
-from taxopath.faults import fault
+from taxopath.runtime.faults import fault
 
 log = logging.getLogger(__name__)
 

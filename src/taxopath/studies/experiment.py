@@ -10,8 +10,8 @@ from taxopath.classifier import Progress
 from taxopath.errors import TaxopathError, whole_number
 from taxopath.evaluation.report import check_report
 from taxopath.examples import read_examples
-from taxopath.extras import require_extras
-from taxopath.kernels import thread_count
+from taxopath.runtime.extras import require_extras
+from taxopath.runtime.kernels import thread_count
 from taxopath.studies import titles as title_paper
 from taxopath.studies.comparison import compare
 from taxopath.studies.report import Report

@@ -9,8 +9,8 @@ from zlib import error as ZlibError
 
 import numpy as np
 
-from taxopath.atomic import replacing
 from taxopath.errors import TaxopathError
+from taxopath.runtime.atomic import replacing
 
 LOG_FILE = "runs.jsonl"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from taxopath.errors import TaxopathError
-from taxopath.extras import require_extras
+from taxopath.runtime.extras import require_extras
 
 logger = logging.getLogger(__name__)
 #: Left alone, its client also takes the console, the command line, the code and facts about the machine.

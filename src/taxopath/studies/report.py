@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from taxopath.atomic import replacing
 from taxopath.errors import TaxopathError
 from taxopath.formats.writers import write_answers
+from taxopath.runtime.atomic import replacing
 from taxopath.studies.log import LOG_FILE, Record
 from taxopath.studies.runner import Results
 

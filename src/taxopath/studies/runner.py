@@ -9,11 +9,11 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from taxopath.errors import TaxopathError, counted
-from taxopath.faults import fault
 from taxopath.methods.base import Run
 from taxopath.methods.checkpoints import clear_checkpoints, digest
 from taxopath.model import Model
-from taxopath.progress import tracking
+from taxopath.runtime.faults import fault
+from taxopath.runtime.progress import tracking
 from taxopath.studies.log import Record, RunLog
 from taxopath.studies.splits import Split
 from taxopath.studies.trials import Trial

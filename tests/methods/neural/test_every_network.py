@@ -12,11 +12,12 @@ import pytest
 import torch
 from synthetic import UNEVEN, clear, collection, tree, words
 
-from taxopath import Classifier, TaxopathError, extras
+from taxopath import Classifier, TaxopathError
 from taxopath.methods import METHODS, method_class
 from taxopath.methods.neural import baselines
 from taxopath.methods.neural.network import Sequence
 from taxopath.methods.routes import Routes
+from taxopath.runtime import extras
 
 NEURAL = [name for name, (home, *_) in METHODS.items() if home.startswith("neural:")]
 SMALL = {"width": 32, "embedding_width": 32, "head_width": 32, "heads": 2, "decoder_heads": 2}

@@ -4,18 +4,17 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from taxopath.atomic import replacing
 from taxopath.errors import TaxopathError, whole_number
 from taxopath.evaluation.findings import findings
 from taxopath.evaluation.testing import Evaluation
-from taxopath.extras import require_extras
 from taxopath.formats.sources import AnyPath, source_name
-from taxopath.formats.writers import _check_target as check_target
+from taxopath.formats.writers import check_target
+from taxopath.runtime.atomic import replacing, scratch
+from taxopath.runtime.extras import require_extras
 from taxopath.taxonomy import Taxonomy
 
 MAX_MISTAKES = 500
@@ -40,7 +39,7 @@ def check_report(path: AnyPath | None, mistakes: int) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise TaxopathError(f"{source_name(path)}: a report is a web page. End its name with .html.")
     check_target(Path(path), source_name(path), ())
-    with _writing(path), TemporaryDirectory(prefix=".taxopath-", dir=Path(os.path.realpath(path)).parent) as folder:
+    with _writing(path), scratch(Path(os.path.realpath(path)).parent) as folder:
         Path(folder, Path(path).name).touch()
 
 

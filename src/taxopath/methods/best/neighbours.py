@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numba import float32, uint64
 
-from taxopath.kernels import kernel, slices
 from taxopath.methods.base import Examples, checked, require
 from taxopath.methods.dense import log_votes, thinned
 from taxopath.methods.linear import Linear
 from taxopath.methods.linear.vocabulary import TERM_FREQUENCY
+from taxopath.runtime.kernels import kernel, slices
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes
 

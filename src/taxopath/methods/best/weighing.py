@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from taxopath.calibration import fit_softmax
-from taxopath.kernels import in_parallel, slices
 from taxopath.methods.base import Examples
 from taxopath.methods.best.members import PRIORS
 from taxopath.methods.dense import CELLS, best_places
+from taxopath.methods.softmax import fit_softmax
+from taxopath.runtime.kernels import in_parallel, slices
 from taxopath.text import sizes
 
 #: The weights are fitted to choose among this many end nodes for each row.

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError, counted
-from taxopath.kernels import in_parallel
 from taxopath.methods.base import Examples, Run, checked, require
 from taxopath.methods.classical.features import Features, FeatureSettings, Matrix
 from taxopath.methods.per_node import NodeScores, PerNode
 from taxopath.methods.settings import setting
+from taxopath.runtime.kernels import in_parallel
 from taxopath.taxonomy import NodeSets
 
 T = TypeVar("T")

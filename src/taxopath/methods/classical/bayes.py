@@ -8,11 +8,11 @@ from scipy.special import expit
 from sklearn.naive_bayes import ComplementNB, GaussianNB
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from taxopath.kernels import slices
 from taxopath.methods.base import Run, checked
 from taxopath.methods.classical.base import Arrays, Classical, ClassicalSettings, for_each_node
 from taxopath.methods.classical.features import Matrix
 from taxopath.methods.settings import setting
+from taxopath.runtime.kernels import slices
 from taxopath.taxonomy import NodeSets
 
 #: How much of the matrix is dense at once.

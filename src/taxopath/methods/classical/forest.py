@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from taxopath.kernels import kernel
 from taxopath.methods.base import checked, require
 from taxopath.methods.classical.base import Arrays, checked_sets
 from taxopath.methods.classical.features import Matrix
+from taxopath.runtime.kernels import kernel
 
 
 class Tree(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_matrix, csr_matrix
 
-from taxopath.kernels import kernel
 from taxopath.methods.base import Run, checked, require
 from taxopath.methods.classical.base import Arrays, Classical, ClassicalSettings, checked_sets
 from taxopath.methods.classical.features import Matrix
 from taxopath.methods.settings import setting
+from taxopath.runtime.kernels import kernel
 from taxopath.taxonomy import NodeSets
 
 

@@ -6,9 +6,9 @@ from scipy.sparse import csr_matrix
 from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.utils.extmath import randomized_svd
 
-from taxopath.kernels import kernel
 from taxopath.methods.base import Run
 from taxopath.methods.checkpoints import Checkpoint
+from taxopath.runtime.kernels import kernel
 
 # As in scikit-learn's `transform`.
 _PASSES, _TOLERANCE, _TINY = 100, 1e-3, float(np.finfo(np.float64).eps)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
-from taxopath.kernels import as_ready
 from taxopath.methods.base import checked, require
 from taxopath.methods.embedding.graph import open_graph
-from taxopath.progress import Advance
+from taxopath.runtime.kernels import as_ready
+from taxopath.runtime.progress import Advance
 
 #: From (texts, tokens, width) to (texts, width), by the names that sentence-transformers uses.
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

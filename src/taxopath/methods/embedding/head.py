@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from taxopath.kernels import slices
 from taxopath.methods.base import checked, require
 from taxopath.methods.dense import CELLS, log_votes, thinned
 from taxopath.methods.embedding.encoder import unit
+from taxopath.runtime.kernels import slices
 from taxopath.taxonomy import NodeSets, Taxonomy
 
 #: A node's name, and what its branch suggests, count for this many examples.

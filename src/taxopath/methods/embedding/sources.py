@@ -11,10 +11,10 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from tokenizers import Tokenizer, normalizers
 
 from taxopath.errors import TaxopathError
-from taxopath.extras import require_extras
 from taxopath.methods.checkpoints import Checkpoint
 from taxopath.methods.embedding.encoder import POOLINGS, Encoder, Recipe
 from taxopath.methods.embedding.graph import quantized
+from taxopath.runtime.extras import require_extras
 
 logger = logging.getLogger(__name__)
 _GRAPHS = ("onnx/model.onnx", "model.onnx")

@@ -11,7 +11,6 @@ from functools import cache, cached_property, partial
 import numpy as np
 import polars as pl
 
-from taxopath.kernels import in_parallel, slices
 from taxopath.methods.alphabet import alphabet, checked_alphabet
 from taxopath.methods.base import Clues, Examples, GivesClues, Ranking, Run, checked, require
 from taxopath.methods.linear.contributions import by_token, contributions
@@ -22,6 +21,7 @@ from taxopath.methods.linear.search import Weights, search
 from taxopath.methods.linear.tokens import tokenize, trace
 from taxopath.methods.linear.vocabulary import Rows, Vocabulary, checked_keys, learn_vocabulary
 from taxopath.methods.routes import Routes
+from taxopath.runtime.kernels import in_parallel, slices
 from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes, typical_sizes
 

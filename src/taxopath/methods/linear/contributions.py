@@ -3,13 +3,13 @@
 import numpy as np
 from numba import float32, uint64
 
-from taxopath.kernels import kernel
 from taxopath.methods.base import Clues
 from taxopath.methods.linear.lanes import prefetch
 from taxopath.methods.linear.learning import WEIGHT_STEP
 from taxopath.methods.linear.search import Weights
 from taxopath.methods.linear.tokens import TRIPLE, Terms, Trail
 from taxopath.methods.linear.vocabulary import TERM_FREQUENCY
+from taxopath.runtime.kernels import kernel
 
 _LOOSEST_TIE = 0.012
 

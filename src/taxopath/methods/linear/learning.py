@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, uint64
 
-from taxopath.kernels import kernel
 from taxopath.methods.linear.lanes import LANES, add_scaled, load, prefetch, store
 from taxopath.methods.linear.relevance import Counter
 from taxopath.methods.linear.vocabulary import TERM_FREQUENCY, Rows
 from taxopath.methods.settings import Settings, setting
-from taxopath.progress import Advance
+from taxopath.runtime.kernels import kernel
+from taxopath.runtime.progress import Advance
 from taxopath.taxonomy import NodeSets
 
 #: Weights are kept as whole multiples of this, in one byte.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from taxopath.kernels import kernel
 from taxopath.methods.linear.vocabulary import Rows
+from taxopath.runtime.kernels import kernel
 from taxopath.taxonomy import NodeSets
 
 #: A feature seen this often is trusted halfway.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, uint64
 
-from taxopath.kernels import kernel
 from taxopath.methods.base import checked, require
 from taxopath.methods.linear.lanes import LANES, add_scaled, load, prefetch, store
 from taxopath.methods.linear.learning import WEIGHT_STEP, Fork
 from taxopath.methods.linear.routing import Routing
 from taxopath.methods.linear.vocabulary import TERM_FREQUENCY, Rows
+from taxopath.runtime.kernels import kernel
 from taxopath.taxonomy import NodeSets
 
 #: A fork stays closed when its probability is this far below the best end node's, as a natural logarithm.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit, uint64
 
-from taxopath.kernels import as_ready, kernel
 from taxopath.methods.base import checked, require
 from taxopath.methods.linear.lanes import prefetch
 from taxopath.methods.linear.tokens import Terms
+from taxopath.runtime.kernels import as_ready, kernel
 
 MAX_FEATURES = 1 << 24
 #: Sublinear term frequency, by count.

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from taxopath.kernels import slices
 from taxopath.methods.neural.network import Batch
+from taxopath.runtime.kernels import slices
 from taxopath.taxonomy import NodeSets
 
 #: Rows are sorted by length within runs of this many batches.

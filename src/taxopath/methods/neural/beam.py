@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from taxopath.kernels import dot, kernel
 from taxopath.methods.neural.hmt import Decoder
 from taxopath.methods.neural.network import Sequence
+from taxopath.runtime.kernels import dot, kernel
 from taxopath.taxonomy import NodeSets
 
 

@@ -5,13 +5,13 @@ import torch
 from numba import uint64
 from torch import Tensor, nn
 
-from taxopath.kernels import dot, in_parallel, kernel, slices
 from taxopath.methods.base import Examples, Run
 from taxopath.methods.neural.batches import Corpus
 from taxopath.methods.neural.method import ByNode
 from taxopath.methods.neural.network import Batch, Sequence, Words
 from taxopath.methods.neural.pretraining import NEGATIVES, doc2vec, pretrained
 from taxopath.methods.sequences import Sequences
+from taxopath.runtime.kernels import dot, in_parallel, kernel, slices
 from taxopath.taxonomy import NodeSets
 
 _INFERENCE_PASSES = 10

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from taxopath.decoding import SHORT_LIST
-from taxopath.methods.base import Examples, Ranking, Run
+from taxopath.methods.base import SHORT_LIST, Examples, Ranking, Run, in_slices
 from taxopath.methods.linear import Linear
 from taxopath.methods.linear.learning import LinearSettings
-from taxopath.model import in_slices
 from taxopath.splitting import draw_lots
 from taxopath.taxonomy import Taxonomy
 from taxopath.text import fingerprints

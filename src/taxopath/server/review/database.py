@@ -2,19 +2,17 @@
 revision."""
 
 import io
-import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from glob import escape
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from taxopath.errors import TaxopathError
+from taxopath.runtime import atomic
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"Taxo")
@@ -78,17 +76,15 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self._scratch_prefix = f".{path.name}-scratch-"
         self.reviews()  # refuses a foreign file at once
-        for folder in self.path.parent.glob(f"{escape(self._scratch_prefix)}*"):  # left by a killed server
-            shutil.rmtree(folder, ignore_errors=True)
+        atomic.sweep(self.path.parent)  # what a killed server left
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A private folder beside the database, for as long as a file is being read or written."""
         try:
-            with TemporaryDirectory(prefix=self._scratch_prefix, dir=self.path.parent) as folder:
-                yield Path(folder)
+            with atomic.scratch(self.path.parent) as folder:
+                yield folder
         except OSError as error:
             raise self._failure(error.strerror) from None
 

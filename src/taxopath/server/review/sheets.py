@@ -11,9 +11,8 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, Field
 
-from taxopath import Classifier, Taxonomy, TaxopathError, read_documents
+from taxopath import Classifier, Taxonomy, TaxopathError, preview_file, read_documents
 from taxopath.errors import counted
-from taxopath.preview import preview_file
 from taxopath.server.review.database import Author, Choice
 
 MAX_ROWS = 200_000

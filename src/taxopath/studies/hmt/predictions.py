@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from taxopath.evaluation.metrics import Tally
-from taxopath.kernels import in_parallel, slices
 from taxopath.methods.base import Examples
 from taxopath.methods.per_node import PerNode
 from taxopath.methods.routes import Routes
 from taxopath.model import Model
+from taxopath.runtime.kernels import in_parallel, slices
 from taxopath.studies.log import Record
 from taxopath.studies.runner import Probe
 from taxopath.studies.splits import Split, sample

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from taxopath.errors import TaxopathError, counted, listed
-from taxopath.extras import require_extras
 from taxopath.methods.base import Examples
+from taxopath.runtime.extras import require_extras
 from taxopath.studies.report import Report
 from taxopath.studies.runner import Job, Runner
 from taxopath.studies.splits import Rows, sample

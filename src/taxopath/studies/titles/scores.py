@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from taxopath.evaluation.bootstrap import Bootstrap
-from taxopath.methods.base import Examples
+from taxopath.methods.base import Examples, in_slices
 from taxopath.methods.checkpoints import digest
 from taxopath.methods.per_node import PerNode
-from taxopath.model import Model, in_slices
+from taxopath.model import Model
 from taxopath.studies.comparison import judge
 from taxopath.studies.log import Record
 from taxopath.studies.runner import Probe

@@ -4,7 +4,7 @@ from itertools import count, islice
 import pytest
 
 from taxopath import TaxopathError
-from taxopath.pipeline import read_ahead, write_behind
+from taxopath.runtime.pipeline import read_ahead, write_behind
 
 
 @pytest.mark.parametrize("items", [[], [None, 0, ""], range(1000)])

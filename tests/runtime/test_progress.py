@@ -1,6 +1,6 @@
 import pytest
 
-from taxopath.progress import scaled, tracking
+from taxopath.runtime.progress import scaled, tracking
 
 
 def test_steps_add_up():

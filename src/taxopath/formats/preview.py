@@ -1,12 +1,14 @@
 """Show a file's sheets and columns, however they are headed, so that a person can say how to read it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from taxopath.errors import TaxopathError
 from taxopath.formats.columns import TEXT, TEXT_FIELDS, Header, Wanted, header_key, is_answer_header, usual_role
+from taxopath.formats.documents import known_headers
 from taxopath.formats.labels import is_label_header
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.tables import iter_tables
@@ -32,11 +34,7 @@ def preview_file(
     A file is refused as soon as it is seen to hold more than `most_rows` or `most_bytes`.
     """
     source, named = source_name(path), set(map(header_key, model_fields or ()))
-
-    def score(row: Iterable[str]) -> int:
-        short = {cell for cell in row if len(cell) <= 200}
-        return sum(bool(header_key(cell) in named or usual_role(cell) or is_label_header(cell)) for cell in short)
-
+    score = partial(known_headers, named=named)
     sheets: dict[str, dict[str, Any]] = {}
     n_rows = n_bytes = 0
     for table in iter_tables(path, encoding=encoding, sheet=sheet, is_header=score):

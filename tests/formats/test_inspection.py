@@ -5,9 +5,9 @@ import pytest
 from typer.testing import CliRunner
 
 from taxopath import Classifier, TaxopathError, inspect_file
-from taxopath.cli import app
+from taxopath.cli.commands import app
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parent.parent / "cases"
 FIELDS = CASES / "taxonomies" / "fields.csv"
 BROKEN = {"orphan_parent.csv", "skos_cycle.ttl", "chinese_gbk.csv", "unclosed_quote.csv", "level_gap.csv"}
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from taxopath import atomic
-from taxopath.atomic import replacing, scratch, sweep
+from taxopath.runtime import atomic
+from taxopath.runtime.atomic import replacing, scratch, sweep
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 
