@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -122,6 +123,22 @@ class TestMissingText:
         renamed = Classifier(UNEVEN, fields=["abstract=Aims"]).fit(table, labels)
         assert renamed.fields_ == ["abstract"]
         assert renamed.score(table, labels) == renamed.score(DOCUMENTS, OWN) == 1
+
+    @pytest.mark.parametrize("form", [list, tuple, iter, pl.DataFrame, pl.LazyFrame, pd.DataFrame])
+    @pytest.mark.parametrize(
+        ("field", "column"), [("abstract=main aims", "Main Aims"), ("Summary", "Summary"), ("Body", "Body")]
+    )
+    def test_the_column_that_it_learned_from_is_read_and_not_a_more_usual_one(self, field, column, form):
+        documents, labels = collection(140)
+        own = Classifier(UNEVEN, fields=[field]).fit([{column: row["abstract"]} for row in documents], labels)
+        later = [{"abstract": ""}, {"abstract": " ".join([clear("A")] * 5), column: clear("C.2")}]
+        assert list(own.predict(form(later))) == ["", "C.2"]
+
+    def test_a_field_may_be_declared_absent(self, model):
+        later = [{"title": clear("C.2"), "Remarks": " ".join([clear("A")] * 5)}]
+        with pytest.raises(TaxopathError, match='"abstract=" to go without'):
+            model.predict(later)
+        assert list(copy(model).set_params(fields=["abstract="]).predict(later)) == ["C.2"]
 
 
 @pytest.mark.parametrize(
@@ -279,6 +296,7 @@ class TestScikitLearn:
     def test_a_label_that_a_fold_never_saw_is_a_mistake(self):
         flat = Classifier().fit(*collection(30, ["x", "y"]))
         assert flat.score([clear("x"), clear("y")], ["x", "z"]) == 0.5
+        assert flat.score([clear("x"), clear("y"), clear("y")], ["x", "z", None]) == 0.5
 
     def test_a_trained_model_can_be_sent_to_a_worker(self, model):
         assert pickle.loads(pickle.dumps(model)).classify(DOCUMENTS).equals(model.classify(DOCUMENTS))

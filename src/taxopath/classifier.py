@@ -160,11 +160,12 @@ class Classifier:
         """The share of labelled documents whose best code is one of their own. Hints are ignored."""
         model = self._fitted
         texts = texts_for(read_for_model(documents, model.fields, self.fields), model.fields)
+        labels = list(labels) if isinstance(labels, Iterator) else labels
         _, truth = paired(texts, resolve_labels(labels, model.taxonomy, skip_unknown=self.taxonomy is None)[1])
         best = model.answer(texts, np.full(len(texts), -1, np.int32), self._threads).nodes[:, 0]
         # With no taxonomy given, a fold may meet labels that it never saw. They are mistakes, not bad input.
-        n_labelled = len(texts) if self.taxonomy is None else np.count_nonzero(truth.sizes)
-        return float(truth.holds(np.arange(len(texts)), best).sum() / max(n_labelled, 1))
+        given = resolve_labels(labels, None)[1] if self.taxonomy is None and not truth.sizes.all() else truth
+        return float(truth.holds(np.arange(len(texts)), best).sum() / max(np.count_nonzero(given.sizes), 1))
 
     def evaluate(
         self,

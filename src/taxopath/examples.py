@@ -1,7 +1,7 @@
 """From users' documents and labels to the examples that methods learn from and are judged on."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -10,7 +10,8 @@ import polars as pl
 
 from taxopath.errors import TaxopathError, counted
 from taxopath.fields import refuse_echoes, texts_for
-from taxopath.formats.columns import CHECKED, TEXT, text_fields
+from taxopath.formats.columns import CHECKED, TEXT, text_fields, usual_role
+from taxopath.formats.headers import header_key
 from taxopath.formats.labels import given_claims, resolve_labels
 from taxopath.formats.memory import as_documents, column_of
 from taxopath.methods.base import Examples
@@ -48,13 +49,37 @@ def read_examples(
 
 
 def read_for_model(documents: Any, model_fields: Mapping[str, int], fields: Sequence[str] | None) -> pl.DataFrame:
-    # A renaming such as `abstract=Body` holds for later documents too, where they have that column.
-    names = documents.column_names if hasattr(documents, "column_names") else getattr(documents, "columns", ())
-    if isinstance(documents, list) and documents and isinstance(documents[0], Mapping):
-        names = documents[0]
-    chosen = [fields] if isinstance(fields, str) else fields or ()
-    renamed = [field for field in chosen if "=" in field and field.partition("=")[2] in names]
-    return as_documents(documents, fields=renamed, model_fields=wanted_fields(model_fields))
+    """A field that `fields` took from a column is read from there again, where the documents have that column."""
+    found = []
+    if columns := _columns_of([fields] if isinstance(fields, str) else fields or (), model_fields):
+        documents = list(documents) if isinstance(documents, Iterator) else documents
+        keys = {header_key(header) or header for header in map(str, _headers(documents))}
+        found = [
+            f"{name}={column}"
+            for name, column in columns.items()
+            if ((header_key(column) or column) in keys if column else name in model_fields)
+        ]
+    return as_documents(documents, fields=found, model_fields=wanted_fields(model_fields))
+
+
+def _columns_of(fields: Sequence[str], model_fields: Mapping[str, int]) -> dict[str, str]:
+    """By field: the column of `abstract=Aims`, or of a usual header such as `Summary`. `abstract=` has none."""
+    columns: dict[str, str] = {}
+    for field in fields:
+        name, equals, column = field.partition("=")
+        if equals:
+            columns[name] = column
+        elif (usual := usual_role(field)) and usual[0] in model_fields:
+            columns.setdefault(usual[0], field)
+    return columns
+
+
+def _headers(documents: Any) -> Iterable[Any]:
+    if isinstance(documents, pl.LazyFrame):
+        return documents.collect_schema()
+    if isinstance(documents, Sequence | np.ndarray):
+        return {key for document in documents if isinstance(document, Mapping) for key in document}
+    return documents.column_names if hasattr(documents, "column_names") else getattr(documents, "columns", ())
 
 
 def codes_to_check(check: Any, documents: Any, frame: pl.DataFrame) -> pl.Series | None:

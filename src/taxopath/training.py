@@ -135,6 +135,9 @@ def _tune_decoder(
 
 
 def _report_thin_nodes(taxonomy: Taxonomy, examples: np.ndarray) -> None:
-    for thin, what in ((examples == 0, "no example"), ((examples > 0) & (examples < 3), "only one or two examples")):
-        if examples.any() and (codes := [taxonomy.codes[node] for node in np.flatnonzero(thin & taxonomy.is_leaf)]):
-            logger.warning("%s with %s: %s.", counted(len(codes), "code"), what, listed(codes))
+    """Each kind has a template of its own, by which a study knows the warnings that it has given."""
+    kinds = {"%s with no example: %s.": examples == 0}
+    kinds["%s with only one or two examples: %s."] = (examples > 0) & (examples < 3)
+    for template, thin in kinds.items() if examples.any() else ():
+        if codes := [taxonomy.codes[node] for node in np.flatnonzero(thin & taxonomy.is_leaf)]:
+            logger.warning(template, counted(len(codes), "code"), listed(codes))

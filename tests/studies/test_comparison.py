@@ -153,3 +153,11 @@ def test_evaluate_can_leave_out_auroc(model):
     whole, quick = model.evaluate(*TEST), model.evaluate(*TEST, auroc=False)
     assert whole.keys() - quick.keys() == {"macro_auroc", "auroc"}
     assert quick["micro_f1"] == whole["micro_f1"]
+
+
+def test_each_warning_about_thin_nodes_is_given_once(caplog):
+    documents, labels = DATA
+    labels = ["C.1" if row == 0 else "C.2" if label == "C.1" else label for row, label in enumerate(labels)]
+    Experiment(documents, labels, taxonomy=UNEVEN, valid=VALID, test=TEST).compare(["linear"], {"epochs": [1, 2]})
+    said = [message for message in caplog.messages if "example" in message]
+    assert said == ["1 code with no example: B.3.", "1 code with only one or two examples: C.1."]
