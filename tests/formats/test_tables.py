@@ -130,7 +130,7 @@ def test_quotes_that_make_no_sense_in_a_tab_file_are_plain_characters(write):
         ("a.csv", b"id,title\n1,SECRET\xff\n", "--encoding"),
         pytest.param("a.csv", b"id,title\n" + b"1,a\n" * 9999 + b"1,SECRET\xff\n", "--encoding", id="late byte"),
         ("a.csv", "id,title\n".encode("utf-16-le"), "--encoding"),
-        ("a.csv.gz", gzip.compress(b"id,title\n1,SECRET\n")[:-9], "not a whole gzip"),
+        ("a.csv.gz", gzip.compress(b"id,title\n1,SECRET\n", mtime=0)[:-9], "not a whole gzip"),
         ("a.jsonl", '{"title": "a"}\n{"title": "SECRET\n', "line 2: this is not valid JSON"),
         ("a.json", '[\n{"title": "a"},\n{"title": SECRET}]', "line 3: this is not valid JSON"),
         ("a.jsonl", '{"title": "a"}\n["SECRET"]\n', "line 2: this is not a record"),
@@ -274,7 +274,7 @@ def test_any_text_is_read_as_the_csv_module_reads_it(tmp_path_factory, pieces, b
 
 
 def test_standard_input_takes_only_plain_text(monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"id,title\n1,a\n"))))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"id,title\n1,a\n", mtime=0))))
     with pytest.raises(TaxopathError, match=r"standard input: .*gzipped file by its name"):
         list(iter_tables("-"))
 
