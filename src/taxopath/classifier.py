@@ -13,7 +13,7 @@ import polars as pl
 
 from taxopath import storage
 from taxopath.answers import Answerer, Options
-from taxopath.errors import NotFittedError, TaxopathError, listed, whole_number
+from taxopath.errors import NotFittedError, TaxopathError, checked_seed, listed
 from taxopath.evaluation.report import check_report, report_on_model
 from taxopath.evaluation.testing import Batch, Evaluation, add_unseen
 from taxopath.examples import codes_to_check, paired, read_examples, read_for_model, wanted_fields
@@ -22,7 +22,7 @@ from taxopath.formats.columns import TEXT
 from taxopath.formats.labels import resolve_hints, resolve_labels
 from taxopath.formats.writers import with_kept
 from taxopath.methods import method_class
-from taxopath.methods.base import Run, in_slices
+from taxopath.methods.base import Run, in_slices, no_hints
 from taxopath.methods.checkpoints import clear_checkpoints
 from taxopath.model import Model
 from taxopath.runtime.kernels import thread_count
@@ -80,7 +80,7 @@ class Classifier:
         same data and settings. It also tells `status` its loss.
         """
         settings = method_class(self.method).settings_class.parse(self.settings or {})
-        seed = whole_number("The seed", self.random_state or 0, 0, 2**32 - 1)
+        seed = checked_seed(self.random_state)
         taxonomy, examples, [checks] = read_examples(documents, labels, self.taxonomy, self.fields, validation=valid)
         with tracking(progress) as advance:
             folder = Path(checkpoints) if checkpoints else None
@@ -162,7 +162,7 @@ class Classifier:
         texts = texts_for(read_for_model(documents, model.fields, self.fields), model.fields)
         labels = list(labels) if isinstance(labels, Iterator) else labels
         _, truth = paired(texts, resolve_labels(labels, model.taxonomy, skip_unknown=self.taxonomy is None)[1])
-        best = model.answer(texts, np.full(len(texts), -1, np.int32), self._threads).nodes[:, 0]
+        best = model.answer(texts, no_hints(texts), self._threads).nodes[:, 0]
         # With no taxonomy given, a fold may meet labels that it never saw. They are mistakes, not bad input.
         given = resolve_labels(labels, None)[1] if self.taxonomy is None and not truth.sizes.all() else truth
         return float(truth.holds(np.arange(len(texts)), best).sum() / max(np.count_nonzero(given.sizes), 1))

@@ -19,6 +19,10 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
     return int(value)
 
 
+def checked_seed(seed: Any) -> int:
+    return whole_number("The seed", seed or 0, 0, 2**32 - 1)
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Join items as `a, b and c`, counting those past `most`."""
     words = [str(item) for item in items]

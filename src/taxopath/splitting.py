@@ -17,7 +17,7 @@ def split(texts: pl.DataFrame, whole: np.ndarray, seed: int, once: bool = False)
 
     `once` asks for a single round however few the rows are, of which a tenth is then set aside.
     """
-    n_rows, draws = len(texts), draw_lots(texts, whole, seed)
+    n_rows, draws = len(texts), draw_lots(texts, seed, whole)
     if once or n_rows >= LARGE:
         aside = draws < min(np.clip(0.02 * n_rows, 2_000, 20_000) / max(n_rows, 1), 0.1)
         if (0 if once else _ENOUGH / 2) < aside.sum() < n_rows / 4:  # else the rows are copies of a few texts
@@ -30,11 +30,12 @@ def split(texts: pl.DataFrame, whole: np.ndarray, seed: int, once: bool = False)
     return [(np.arange(n_rows), np.arange(0)), *rounds]
 
 
-def draw_lots(texts: pl.DataFrame, whole: np.ndarray, seed: int) -> np.ndarray:
+def draw_lots(texts: pl.DataFrame, seed: int, whole: np.ndarray | None = None) -> np.ndarray:
     """A number in [0, 1) for each row, the same for copies.
 
-    `whole` holds the fingerprints of all of each row's text, which stand in for titles that are missing or few.
+    The fingerprints of all of a row's text stand in for titles that are missing or few. `whole` may bring them ready.
     """
+    whole = fingerprints(texts) if whole is None else whole
     titles = texts.select("title" if "title" in texts else texts.columns[0])
     keys = np.where(has_words(titles), fingerprints(titles, punctuation=False), whole)
     # A title that very many rows share, such as "Untitled", says nothing about copies.

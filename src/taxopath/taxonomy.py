@@ -163,6 +163,12 @@ class Taxonomy:
         return tuple(sorted({header for node in self.nodes for header, _ in node.cells}))
 
     @cached_property
+    def parents(self) -> NodeSets:
+        """For each node, the ids of all those directly above it."""
+        codes = [node.parents for node in self.nodes]
+        return NodeSets.of(list(map(len, codes)), [self.ids[code] for own in codes for code in own])
+
+    @cached_property
     def lookup(self) -> "Lookup":
         """Finds nodes by name, path or another spelling of the code."""
         from taxopath.formats.lookup import Lookup

@@ -13,7 +13,7 @@ from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.metrics import Tally
 from taxopath.methods import method_class
-from taxopath.methods.base import SHORT_LIST, Examples, Method, Ranking, Run, in_slices
+from taxopath.methods.base import Examples, Method, Run, no_hints, short_lists
 from taxopath.model import Model
 from taxopath.runtime.kernels import in_parallel
 from taxopath.splitting import split
@@ -95,7 +95,7 @@ def _partial(examples: Examples, fields: dict[str, int]) -> list[Examples]:
 
 
 def _unhinted(examples: Examples) -> tuple[Examples, np.ndarray]:
-    return examples, np.full(len(examples.texts), -1, np.int32)
+    return examples, no_hints(examples.texts)
 
 
 def _hinted(examples: Examples, taxonomy: Taxonomy, seed: int) -> tuple[Examples, np.ndarray]:
@@ -107,9 +107,8 @@ def _hinted(examples: Examples, taxonomy: Taxonomy, seed: int) -> tuple[Examples
 
 
 def _hold_aside(method: Method, examples: Examples, hints: np.ndarray, number: int, threads: int) -> HeldAside:
-    texts = examples.texts
-    parts = in_slices(lambda rows: method.rank(texts[rows], hints[rows], SHORT_LIST), texts, SHORT_LIST, threads)
-    return HeldAside(Ranking.join(parts), hints, np.full(len(hints), number, np.int8), examples.labels)
+    ranking = short_lists(method, examples.texts, hints, threads)
+    return HeldAside(ranking, hints, np.full(len(hints), number, np.int8), examples.labels)
 
 
 def _tune_decoder(

@@ -32,7 +32,7 @@ def test_each_draw_is_the_plain_measure_on_its_rows(bootstrap, draw):
     true = rng.random((N_ROWS, N_NODES)) < [0.5, 0.3, 0.1, 0.005, 0, 1]
     scores = (true + rng.normal(size=true.shape)).round()  # with many ties
     some = np.arange(N_NODES) > 1
-    tally = Tally.of(sets(true[rows]), sets(scores[rows] > 0), N_NODES).among(some)
+    tally = Tally(*np.array(Tally.of(sets(true[rows]), sets(scores[rows] > 0), N_NODES))[:, some])
     f1 = bootstrap.f1(sets(true), sets(scores > 0), [~some, some])
     assert f1[1, :, draw] == pytest.approx([tally.micro_f1(), tally.macro_f1()])
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from taxopath.evaluation.sample import Sample
-from taxopath.methods.base import in_slices
+from taxopath.methods.base import in_slices, no_hints
 from taxopath.model import Model
 from taxopath.runtime.kernels import kernel
 from taxopath.runtime.progress import Advance
@@ -34,7 +34,7 @@ def node_areas(model: Model, sample: Sample, threads: int, advance: Advance) -> 
 
     def score(rows: slice) -> None:
         part = texts[rows]
-        nodes, sums = model.score_all(part, np.full(len(part), -1, np.int32)).by_node(taxonomy)
+        nodes, sums = model.score_all(part, no_hints(part)).by_node(taxonomy)
         with lock:
             seen.add(rows, nodes, sums)
         advance(len(part) / len(texts))

@@ -7,9 +7,9 @@ import polars as pl
 
 from taxopath.answers import Answerer
 from taxopath.answers.explanations import explain
-from taxopath.decoding import Answers
 from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.metrics import N_BINS, share
+from taxopath.evaluation.paths import true_hints
 from taxopath.evaluation.sample import Sample
 from taxopath.evaluation.testing import Evaluation
 from taxopath.model import Model
@@ -134,15 +134,12 @@ def _nodes(counts: Counts, model: Model, sample: Sample) -> dict[str, Any]:
 def _hints(evaluation: Evaluation, sample: Sample) -> list[dict[str, Any]]:
     """The figures with no hint, and with the first 1, 2, … levels of each row's primary label as its hint."""
     model, taxonomy, labels = evaluation.model, evaluation.model.taxonomy, sample.labels
-    primary, which = np.unique(labels.ids[labels.starts[:-1]], return_inverse=True)
-    paths = [taxonomy.path(taxonomy.codes[node]) for node in primary]
-
-    def given(level: int) -> Answers:
-        hints = np.array([taxonomy.ids[path[:level][-1]] for path in paths], np.int32)[which] if level else None
-        return sample.answers if hints is None else model.answer(sample.texts, hints, evaluation.threads)
-
-    levels = range(min(max(map(len, paths)), HINT_LEVELS + 1))
-    return [{"given": level, **evaluation.count(given(level), labels).figures(taxonomy)} for level in levels]
+    most = min(int(taxonomy.levels[labels.ids[labels.starts[:-1]]].max()) - 1, HINT_LEVELS)
+    hinted = (model.answer(sample.texts, hints, evaluation.threads) for hints in true_hints(labels, taxonomy, most))
+    return [
+        {"given": given, **evaluation.count(answers, labels).figures(taxonomy)}
+        for given, answers in enumerate([sample.answers, *hinted])
+    ]
 
 
 def _training(training: dict[str, Any] | None) -> dict[str, Any] | None:

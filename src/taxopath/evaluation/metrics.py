@@ -21,9 +21,6 @@ class Tally(NamedTuple):
         hits = predicted.ids[truth.holds(predicted.rows, predicted.ids)]
         return cls(*(np.bincount(ids, minlength=n_nodes) for ids in (truth.ids, predicted.ids, hits)))
 
-    def among(self, nodes: np.ndarray) -> "Tally":
-        return Tally(*(counts[nodes] for counts in self))
-
     def micro_f1(self) -> float:
         """2 × hits / (true + predicted), summed over the nodes."""
         return float(2 * self.hits.sum() / max(self.true.sum() + self.predicted.sum(), 1))

@@ -1,7 +1,8 @@
-"""Measures of sets of nodes that need not form a path."""
+"""Measures of sets of nodes that need not form a path, and the starts of true paths as hints."""
 
 import numpy as np
 
+from taxopath.methods.routes import Routes
 from taxopath.taxonomy import NodeSets, Taxonomy
 
 LENGTHS = ("Right", "Stopped late", "Stopped early", "Otherwise wrong")
@@ -19,14 +20,19 @@ def path_lengths(truth: NodeSets, predicted: NodeSets, taxonomy: Taxonomy) -> np
 
 def valid_paths(predicted: NodeSets, taxonomy: Taxonomy, most_paths: int = 1) -> np.ndarray:
     """Which rows' sets form from one to `most_paths` paths from the top."""
-    codes = [node.parents for node in taxonomy.nodes]
-    parents = NodeSets.of(list(map(len, codes)), [taxonomy.ids[code] for own in codes for code in own])
-    rows, links = predicted.rows, parents.take(predicted.ids)
+    rows, links = predicted.rows, taxonomy.parents.take(predicted.ids)
     places = predicted.find(rows[links.rows], links.ids)
     orphan, tip = links.sizes > 0, np.ones(len(rows), bool)
     orphan[links.rows[places >= 0]] = tip[places[places >= 0]] = False
     n_orphans, n_tips = (np.bincount(rows[chosen], minlength=len(predicted.sizes)) for chosen in (orphan, tip))
     return (n_orphans == 0) & (n_tips >= 1) & (n_tips <= most_paths)
+
+
+def true_hints(labels: NodeSets, taxonomy: Taxonomy, most: int) -> list[np.ndarray]:
+    """For 1 to `most` given levels: the last given node of each row's primary label, whose path may be shorter."""
+    primary = labels.ids[labels.starts[:-1]]
+    paths = Routes(taxonomy, np.unique(primary)).paths
+    return [paths[primary, taxonomy.levels[primary].clip(max=n + 1)].astype(np.int32) for n in range(most)]
 
 
 def _depths(sets: NodeSets, taxonomy: Taxonomy) -> np.ndarray:

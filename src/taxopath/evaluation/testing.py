@@ -14,7 +14,7 @@ from taxopath.errors import TaxopathError, counted, listed
 from taxopath.evaluation.auroc import node_areas
 from taxopath.evaluation.figures import Counts
 from taxopath.evaluation.sample import Sample, Sampler
-from taxopath.methods.base import Examples
+from taxopath.methods.base import Examples, no_hints
 from taxopath.model import Model
 from taxopath.runtime.kernels import in_parallel, slices
 from taxopath.runtime.progress import Advance
@@ -44,7 +44,7 @@ class Evaluation:
             rows = np.arange(start, min(start + _STEP_ROWS, len(examples.texts)))
             texts, labels, before = examples.texts[start : start + _STEP_ROWS], examples.labels.take(rows), self.counts
             began = perf_counter()
-            answers = self.model.answer(texts, np.full(len(rows), -1, np.int32), self.threads)
+            answers = self.model.answer(texts, no_hints(texts), self.threads)
             self.seconds += perf_counter() - began
             counts = self.count(answers, labels)
             self.counts = counts.plus(before)

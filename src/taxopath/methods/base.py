@@ -153,6 +153,16 @@ def in_slices(work: Callable[[slice], T], texts: pl.DataFrame, width: int, threa
     return in_parallel(work, slices(sizes(texts) + 4 * width, 1 << 18 if width <= 256 else 1 << 20), threads)
 
 
+def short_lists(method: Method, texts: pl.DataFrame, hints: np.ndarray, threads: int) -> Ranking:
+    """`method.rank` for any number of rows."""
+    parts = in_slices(lambda rows: method.rank(texts[rows], hints[rows], SHORT_LIST), texts, SHORT_LIST, threads)
+    return Ranking.join(parts)
+
+
+def no_hints(texts: pl.DataFrame) -> np.ndarray:
+    return np.full(len(texts), -1, np.int32)
+
+
 def checked(array: np.ndarray, dtype: type, *shape: int | None) -> np.ndarray:
     """A stored array, once it has the type and shape expected. `None` stands for any length."""
     require(array.dtype == dtype and array.ndim == len(shape))

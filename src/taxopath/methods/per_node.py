@@ -50,7 +50,6 @@ class PerNode(Dense):
     @cached_property
     def _links(self) -> tuple[NodeSets, NodeSets]:
         """Every parent of each node, and every child. The top has the id `len(taxonomy)`."""
-        top = len(self.taxonomy)
-        above = [[self.taxonomy.ids[code] for code in node.parents] or [top] for node in self.taxonomy.nodes]
-        parents = NodeSets.of([len(own) for own in above], np.concatenate(above))
+        top, own = len(self.taxonomy), self.taxonomy.parents
+        parents = NodeSets.of(own.sizes.clip(1), np.insert(own.ids, own.starts[:-1][own.sizes == 0], top))
         return parents, parents.transposed(top + 1)

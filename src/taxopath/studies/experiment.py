@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from taxopath.classifier import Progress
-from taxopath.errors import TaxopathError, whole_number
+from taxopath.errors import TaxopathError, checked_seed, whole_number
 from taxopath.evaluation.report import check_report
 from taxopath.examples import read_examples
 from taxopath.runtime.extras import require_extras
@@ -44,7 +44,7 @@ class Experiment:
         random_state: int | None = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self._seed, self._threads = whole_number("The seed", random_state or 0, 0, 2**32 - 1), thread_count(n_jobs)
+        self._seed, self._threads = checked_seed(random_state), thread_count(n_jobs)
         tree, examples, others = read_examples(documents, labels, taxonomy, fields, validation=valid, testing=test)
         self._rows = Rows(tree, examples, *others)
 

@@ -3,7 +3,7 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +56,11 @@ class Report:
         with replacing(self.folder / REPORT_FILE) as draft:
             draft.write_text("\n\n".join(self._blocks) + "\n", encoding="utf-8")
         return {"report": str(self.folder / REPORT_FILE), "runs": n_jobs, **results.summary()}
+
+
+def recipe(settings: Mapping[str, Any] | None) -> str:
+    """A paper's preset and the user's changes to it, as Markdown."""
+    return ", ".join(f"`{name}={value}`" for name, value in [("preset", "paper"), *(settings or {}).items()])
 
 
 def effort(record: Record) -> dict[str, Any]:

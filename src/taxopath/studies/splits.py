@@ -53,7 +53,7 @@ class Split:
 
     def folds(self, n_folds: int, seed: int, *, test_on_fold: bool) -> "list[Split]":
         """Each leaves out one fold of the training rows, which may then stand in for the test rows."""
-        folds = (lots(self.train, seed + 1) * n_folds).astype(int)  # the lots of `seed` chose the training rows
+        folds = (draw_lots(self.train.texts, seed + 1) * n_folds).astype(int)  # those of `seed` chose the training rows
         return [
             replace(
                 self,
@@ -74,7 +74,7 @@ class Rows(NamedTuple):
 
     def split(self, share: float, seed: int) -> Split:
         """Take `share` of the data for validation and as much for testing, unless such rows were given."""
-        draws = lots(self.data, seed)
+        draws = draw_lots(self.data.texts, seed)
         to_valid, to_test = (draws < share) & (self.valid is None), (draws >= 1 - share) & (self.test is None)
         train = _among(self.data, ~to_valid & ~to_test)
         valid = _fresh(self.valid or _among(self.data, to_valid), "validation", train)
@@ -85,19 +85,15 @@ class Rows(NamedTuple):
         """The validation rows are the same in every fold, so no row that chooses a setting is ever a test row."""
         if self.test is not None:
             return self.split(share, seed).folds(n_folds, seed, test_on_fold=False)
-        to_valid = (lots(self.data, seed) < share) & (self.valid is None)
+        to_valid = (draw_lots(self.data.texts, seed) < share) & (self.valid is None)
         rest = _among(self.data, ~to_valid)
         valid = _fresh(self.valid or _among(self.data, to_valid), "validation", rest)
         return Split(self.taxonomy, rest, valid, rest).folds(n_folds, seed, test_on_fold=True)
 
 
-def lots(examples: Examples, seed: int) -> np.ndarray:
-    return draw_lots(examples.texts, fingerprints(examples.texts), seed)
-
-
 def sample(examples: Examples, most: int) -> Examples:
     """At most `most` of the rows, the same ones on any machine."""
-    return examples.take(np.sort(np.argsort(lots(examples, 2**32), kind="stable")[:most]))
+    return examples.take(np.sort(np.argsort(draw_lots(examples.texts, 2**32), kind="stable")[:most]))
 
 
 def _among(examples: Examples, chosen: np.ndarray) -> Examples:

@@ -50,7 +50,7 @@ class Best(Dense):
         # With no examples there are no fields, and a document comes as one text that starts with its title.
         self._finds_titles = examples.texts.shape == (0, 1)
         examples = Examples(self._fields(examples.texts), examples.labels)
-        lots = draw_lots(examples.texts, fingerprints(examples.texts, run.threads), run.seed + 1)
+        lots = draw_lots(examples.texts, run.seed + 1, fingerprints(examples.texts, run.threads))
         folds = _folds(lots)
         if "members" in run.shared:
             names = run.shared["members"]
@@ -134,7 +134,7 @@ class Best(Dense):
 
     def _try_encoder(self, sample: Examples, evidence: Evidence, run: Run) -> float:
         """What the encoder adds to the other members when it has only the sample to learn from."""
-        folds = _folds(draw_lots(sample.texts, fingerprints(sample.texts), run.seed + 2))
+        folds = _folds(draw_lots(sample.texts, run.seed + 2))
         if not folds:
             return 0.0
         evidence = evidence.take(np.concatenate(folds))

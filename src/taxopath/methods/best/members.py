@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from taxopath.methods.base import Examples, Method, Run, checked
+from taxopath.methods.base import Examples, Method, Run, checked, no_hints
 from taxopath.methods.best.neighbours import Neighbours
 from taxopath.methods.embedding import Embedding
 from taxopath.methods.embedding.reading import EncoderSettings
@@ -93,7 +93,7 @@ class Members:
 
 def _logs(method: Method, texts: pl.DataFrame) -> np.ndarray:
     """(rows, ends): the logarithm of every end node's share."""
-    ranking = method.rank(texts, np.full(len(texts), -1, np.int32), len(method.ends))
+    ranking = method.rank(texts, no_hints(texts), len(method.ends))
     logs = np.zeros((len(texts), len(method.taxonomy)), np.float32)
     np.put_along_axis(logs, ranking.nodes, np.log(ranking.shares + np.float32(1e-12)), axis=1)
     return logs[:, method.ends]

@@ -29,8 +29,7 @@ class NodeHead(Head):
         taxonomy = self.taxonomy = routes.taxonomy
         self.sizes = [len(nodes) for nodes in routes.by_level]
         columns = np.append(np.argsort(np.concatenate(routes.by_level)), len(taxonomy))
-        edges = [(taxonomy.ids[node.code], taxonomy.ids[parent]) for node in taxonomy.nodes for parent in node.parents]
-        constant(self, columns=columns, edges=columns[np.array(edges, np.int64).reshape(-1, 2).T])
+        constant(self, columns=columns, edges=columns[np.array([taxonomy.parents.rows, taxonomy.parents.ids])])
         #: The log-odds of each node in the training data. Without it, rare nodes take long to learn to say no.
         self.prior = nn.Buffer(torch.zeros(len(taxonomy)))
 

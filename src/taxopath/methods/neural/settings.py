@@ -81,9 +81,8 @@ class NeuralSettings(Settings):
         steps = -(-lessons // batch)
         epochs = self.epochs or min(max(-(-4000 // steps), 4), 12)
         warmup = self.warmup or min(steps * epochs // 20 + 1, 300)
-        damping = self.damping or float(
-            f"{15 * (lessons / tokens) ** 2:.2g}"
-        )  # a long text's tokens have less say each
+        # A long text's tokens have less say each.
+        damping = self.damping or float(f"{15 * (lessons / tokens) ** 2:.2g}")
         return replace(self, batch=batch, epochs=epochs, warmup=warmup, damping=damping)
 
 

@@ -7,7 +7,7 @@ from taxopath.studies.hmt import predictions
 from taxopath.studies.hmt.claims import claims
 from taxopath.studies.hmt.findings import DEFAULTS, HMT, PAPER, SEEDS, SWEPT, VALUES, Finding, Sweep
 from taxopath.studies.hmt.sections import SECTIONS, data_section, sensitivity_section, training_section
-from taxopath.studies.report import Report
+from taxopath.studies.report import Report, recipe
 from taxopath.studies.runner import Job, Runner
 from taxopath.studies.splits import Split, sample
 from taxopath.studies.trials import Trial, deal_settings
@@ -61,9 +61,8 @@ def reproduce(
         {point: on_sample[job] for point, job in swept.items() if job in on_sample},
         [on_sample[job] for job in seeds if job in on_sample],
     )
-    changes = "".join(f", `{name}={value}`" for name, value in (settings or {}).items())
     report.say(
-        f"The paper's nine models have `preset=paper`{changes}, and each network had {budget:g} min for its "
+        f"The paper's nine models have {recipe(settings)}, and each network had {budget:g} min for its "
         f"training steps. Beside them stand `hmt` and `linear` as Taxopath ships them. The seed is {seed}."
     )
     data_section(report, split)

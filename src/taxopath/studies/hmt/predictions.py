@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from taxopath.evaluation.metrics import Tally
-from taxopath.methods.base import Examples
+from taxopath.evaluation.paths import true_hints
+from taxopath.methods.base import Examples, no_hints
 from taxopath.methods.per_node import PerNode
-from taxopath.methods.routes import Routes
 from taxopath.model import Model
 from taxopath.runtime.kernels import in_parallel, slices
 from taxopath.studies.log import Record
 from taxopath.studies.runner import Probe
 from taxopath.studies.splits import Split, sample
-from taxopath.taxonomy import NodeSets, Taxonomy
+from taxopath.taxonomy import NodeSets
 from taxopath.text import sizes
 
 T = TypeVar("T")
@@ -35,7 +35,8 @@ def predicted(record: Record, given: int = 0) -> NodeSets:
 def _measure(model: Model, split: Split, threads: int, *, free: bool, hinted: bool, repaired: bool) -> Record:
     """`free` decodes as the paper does, `hinted` adds an expert's levels, and `repaired` the figures of the answer."""
     method, taxonomy, texts = model.method, model.taxonomy, split.test.texts
-    hints = _hints(split.test.labels, taxonomy, min(MOST_GIVEN, taxonomy.depth - 1) if hinted else 0)
+    most_given = min(MOST_GIVEN, taxonomy.depth - 1) if hinted else 0
+    hints = [no_hints(texts), *true_hints(split.test.labels, taxonomy, most_given)]
 
     def answer(own: np.ndarray) -> NodeSets:
         return taxonomy.with_ancestors(model.answer(texts, own, threads).labels)
@@ -63,13 +64,6 @@ AS_PUBLISHED = Probe("unrepaired", partial(_measure, free=True, hinted=False, re
 WITH_EXPERT = Probe("unrepaired, hinted", partial(_measure, free=True, hinted=True, repaired=True))
 AS_ANSWERED = Probe("answers, hinted", partial(_measure, free=False, hinted=True, repaired=False))
 BRIEFLY = Probe("unrepaired only", partial(_measure, free=True, hinted=False, repaired=False))
-
-
-def _hints(labels: NodeSets, taxonomy: Taxonomy, most: int) -> list[np.ndarray]:
-    """For 0 to `most` given levels: the last given node of each row's primary label, whose path may be shorter."""
-    primary, hints = labels.ids[labels.starts[:-1]], [np.full(len(labels.sizes), -1, np.int32)]
-    paths = Routes(taxonomy, np.unique(primary)).paths
-    return hints + [paths[primary, taxonomy.levels[primary].clip(max=n + 1)].astype(np.int32) for n in range(most)]
 
 
 def _scores(method: PerNode, texts: pl.DataFrame) -> np.ndarray:

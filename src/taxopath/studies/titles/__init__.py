@@ -10,7 +10,7 @@ import polars as pl
 from taxopath.errors import TaxopathError, counted, listed
 from taxopath.methods.base import Examples
 from taxopath.runtime.extras import require_extras
-from taxopath.studies.report import Report
+from taxopath.studies.report import Report, recipe
 from taxopath.studies.runner import Job, Runner
 from taxopath.studies.splits import Rows, sample
 from taxopath.studies.titles import scores
@@ -73,10 +73,9 @@ def reproduce(
         return Entry(group[0].trial, records) if len(records) == len(group) else None
 
     sizes = [f"{n_rows:,} for {part}" for part, n_rows in split.sizes.items()]
-    changes = "".join(f", `{name}={value}`" for name, value in (settings or {}).items())
     report.say(
         f"Titles alone: {listed(sizes)}, under {counted(len(rows.taxonomy), 'node')}. The models have the paper's "
-        f"recipe (`preset=paper`{changes}), and each network had {budget:g} min for its training steps. "
+        f"recipe ({recipe(settings)}), and each network had {budget:g} min for its training steps. "
         f"The seed is {seed}.",
         "A cell has the macro AUROC of the raw node scores on the test rows, in per cent, ± half of its 95 % bootstrap "
         "interval. The paper's own figure, from its 34,572 training titles, follows in parentheses. A star marks each "

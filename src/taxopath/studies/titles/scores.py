@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from taxopath.evaluation.bootstrap import Bootstrap
-from taxopath.methods.base import Examples, in_slices
+from taxopath.methods.base import Examples, in_slices, no_hints
 from taxopath.methods.checkpoints import digest
 from taxopath.methods.per_node import PerNode
 from taxopath.model import Model
@@ -42,7 +42,7 @@ def _raw_scores(model: Model, texts: pl.DataFrame) -> np.ndarray:
     """(rows, nodes): a yes/no model's own outputs, or else the summed shares."""
     if isinstance(model.method, PerNode):
         return model.method.node_scores(texts).scores
-    nodes, shares = model.score_all(texts, np.full(len(texts), -1, np.int32)).by_node(model.taxonomy)
+    nodes, shares = model.score_all(texts, no_hints(texts)).by_node(model.taxonomy)
     scores = np.zeros((len(texts), len(model.taxonomy)), np.float32)
     scores[nodes.rows, nodes.ids] = shares
     return scores
