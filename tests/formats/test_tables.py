@@ -54,7 +54,7 @@ def write(tmp_path):
         ("a.csv", "Call 7, 2026;\nTitle\n;\nid;title\n01;Bells, wet\n02;激光\n", [5, 6]),
         ("a.csv", 'id,title\n01,"Bells, wet"\n\ufeffid,title\n02,激光\n', [2, 4]),
         ("a.txt", "id\ttitle\n01\tBells, wet\n02\t激光\n", [2, 3]),
-        ("a.csv.GZ", gzip.compress("id;title\n01;Bells, wet\n02;激光\n".encode()), [2, 3]),
+        ("a.csv.GZ", gzip.compress("id;title\n01;Bells, wet\n02;激光\n".encode(), mtime=0), [2, 3]),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, CLEAN)), [1, 3]),
         ("a.txt", "\n".join(map(json.dumps, CLEAN)), [1, 2]),
         ("a.json", "\n".join(map(json.dumps, CLEAN)), [1, 2]),
