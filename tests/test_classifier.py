@@ -305,6 +305,8 @@ class TestScikitLearn:
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"taxonomy": {"A": ["B"]}}, "The taxonomy is a dict. Give a Taxonomy"),
+        ({"settings": ["epochs=2"]}, "Give the settings as a dict"),
         ({"method": "svm"}, 'no method "svm". The methods are: linear'),
         ({"settings": {"epoch": 3}}, 'no setting "epoch". It has epochs, rate'),
         ({"settings": {"epochs": "many"}}, "a whole number from 1 to 1000"),
@@ -314,4 +316,10 @@ class TestScikitLearn:
 )
 def test_bad_parameters_are_named(arguments, message):
     with pytest.raises(TaxopathError, match=message):
-        Classifier(tree("A"), **arguments).fit(["text"], ["A"])
+        Classifier(**{"taxonomy": tree("A")} | arguments).fit(["text"], ["A"])
+
+
+@pytest.mark.parametrize("form", [list, pl.DataFrame])
+def test_validation_rows_need_their_labels(form):
+    with pytest.raises(TaxopathError, match=r"rows for validation as a pair: \(documents, labels\)"):
+        Classifier(UNEVEN).fit(DOCUMENTS, OWN, valid=form(DOCUMENTS))

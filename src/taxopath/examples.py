@@ -30,6 +30,11 @@ def read_examples(
 ) -> tuple[Taxonomy, Examples, list[Examples | None]]:
     """The taxonomy, the rows to train on, and in the same fields each of the `others`, named by its purpose."""
     given = Taxonomy.read(taxonomy) if isinstance(taxonomy, str | PathLike) else taxonomy
+    if not isinstance(given, Taxonomy | None):
+        raise TaxopathError(f"The taxonomy is a {type(given).__name__}. Give a Taxonomy, or the name of a code list.")
+    for purpose, pair in others.items():
+        if pair is not None and not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise TaxopathError(f"Give the rows for {purpose} as a pair: (documents, labels).")
     frame = as_documents(documents, fields=fields)
     tree, nodes = resolve_labels(labels, given)
     examples = _usable(paired(frame.select(pl.col(text_fields(frame)).fill_null("")), nodes), "training")

@@ -46,6 +46,8 @@ class Settings:
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
         """Check values from a caller, or text from the command line."""
+        if not isinstance(given, Mapping):
+            raise TaxopathError('Give the settings as a dict, as in {"epochs": 10}.')
         known = {entry.name: entry.metadata for entry in fields(cls)}
         values = {}
         for name, value in given.items():
