@@ -36,7 +36,8 @@ def test_a_level_sums_its_nodes(noisy_model):
     for row, own in zip(answers.to_dicts(), chances, strict=True):
         first, second, _ = sorted("ABC", key=lambda code: -own[UNEVEN.ids[code]])
         assert (row["panel"], row["panel_name"], row["panel_2"]) == (first, f"Name {first}", second)
-        assert row["panel_probability"] == pytest.approx(own[UNEVEN.ids[first]], abs=1e-3)
+        least = row["confidence"] if row["predicted"][0] in (first, second) else 0
+        assert row["panel_probability"] == pytest.approx(max(own[UNEVEN.ids[first]], least), abs=1e-3)
 
 
 def test_a_path_that_ends_above_the_level_is_its_own_panel_and_a_hint_may_settle_it(model):

@@ -6,7 +6,7 @@ import pytest
 from synthetic import LABELS, UNEVEN, clear, collection, tree, words
 
 from taxopath import Classifier, Node, Taxonomy, TaxopathError
-from taxopath.answers.precision import DOUBT, lowest_threshold, p_values
+from taxopath.answers.precision import DOUBT, Promise, Steps, lowest_threshold, p_values
 
 GRID = tree(*"ABC", *(f"{a}.{b}" for a in "ABC" for b in "123"))
 LEAVES = [code for code in GRID.codes if "." in code]
@@ -95,6 +95,7 @@ def test_it_applies_to_the_panel(graded_model, fresh):
     assert 0.3 < routed.mean() < 1
     assert (answers["panel"].to_numpy() == [label[0] for label in labels])[routed].mean() >= 0.95
     assert answers["predicted"].to_list() == list(graded_model.predict(texts))
+    assert set(answers.filter(~routed)["note"]) == {"left for a person: the panel is too uncertain for 95 % precision"}
     assert answers.filter(~routed)["panel_2"].equals(graded_model.classify(texts, group_by=1).filter(~routed)["panel"])
 
 
@@ -104,6 +105,35 @@ def test_tied_children_stop_at_their_parent_and_the_guess_is_the_first_alternati
     assert (row["predicted"], row["note"]) == ("B.1.1", "cut short: too uncertain for 90 % precision")
     assert row["confidence"] > 0.9
     assert {row["predicted_2"], row["predicted_3"]} == {"B.1.1.1", "B.1.1.2"}
+
+
+def test_a_sure_choice_on_an_unproven_level_is_not_called_uncertain(caplog):
+    def steps(*chances):
+        n = len(chances)
+        return Steps(np.tile([0, 1], (n, 1)), np.array(chances), np.zeros((n, 2), bool), np.zeros(n, int), np.ones(n))
+
+    promise = Promise(0.9, steps(*[(0.99, 0.5)] * 100, *[(0.99, 0.99)] * 5), np.ones((105, 2), bool))
+    kept, _, notes = promise.apply(steps((0.99, 0.99), (0.99, 0.5)))
+    assert kept.tolist() == [0, 0]
+    assert notes[0].startswith("cut short: the checked rows are too few")
+    assert notes[1].startswith("cut short: too uncertain")
+    assert not caplog.text
+
+
+def test_what_holds_a_code_is_never_shown_as_less_likely_than_it():
+    model = Classifier(GRID).fit(*graded(300, 3))
+    model._model.calibration.own_curve[:, -4] += 1  # the constant: the two curves now disagree
+    texts, _ = graded(200, 4)
+    plain = model.classify(texts)
+    answers = model.classify(texts, check=plain["predicted"], group_by=1, levels=True)
+    least = plain["confidence"]
+    assert (answers["checked_probability"] >= least - 1e-4).all()
+    assert (answers["panel_probability"] >= least).all()
+    assert (answers["panel_probability"] >= answers["panel_probability_2"]).all()
+    assert all(step["confidence"] >= own for path, own in zip(answers["levels"], least, strict=True) for step in path)
+    cut = model.classify(texts, precision=0.7)["confidence"]
+    assert cut.count() > 50
+    assert (cut >= least).all()
 
 
 def test_rows_without_text_and_leaf_hints_are_as_ever(model):

@@ -13,7 +13,7 @@ from taxopath.answers.explanations import explain
 from taxopath.answers.panels import Panels
 from taxopath.answers.paths import Paths
 from taxopath.answers.precision import Promise, shown_first
-from taxopath.answers.table import AnswerTable, note_cuts
+from taxopath.answers.table import AnswerTable, no_less_than_answer, note_cuts
 from taxopath.decoding import Answers
 from taxopath.errors import TaxopathError, whole_number
 from taxopath.model import Model
@@ -76,9 +76,10 @@ class Answerer:
                 kept, _, doubts = promise.apply(panels.steps(whole, ranked, chances))
                 notes = doubts.zip_with(doubts != "", notes)
                 ranked, chances = shown_first(kept, chances[:, 0], ranked, chances)
-            more = panels.columns(ranked, chances)
+            more = panels.columns(whole, ranked, chances)
         elif promise:
             kept, chances, notes = promise.apply(self.paths.steps(whole, options.shorten))
+            chances = no_less_than_answer(chances[:, None], whole)[:, 0]
             nodes, confidences = shown_first(kept, chances, whole.nodes, whole.confidences)
             shown = whole._replace(nodes=nodes, confidences=confidences, chosen=kept[:, None] >= 0)
 
@@ -88,7 +89,8 @@ class Answerer:
         if checked is not None:
             columns |= check_columns(model, checked, whole, texts, threads)
         if options.levels:
-            columns["levels"] = self._table.levels(self.paths.to(shown.nodes[:, 0], whole))
+            path = self.paths.to(shown.nodes[:, 0], whole)
+            columns["levels"] = self._table.levels(path._replace(chances=no_less_than_answer(path.chances, whole)))
         if options.explain:
             columns |= explain(model, documents, texts, shown.nodes[:, 0], hints, threads)
         return columns
@@ -103,7 +105,7 @@ class Answerer:
             panels = self.panels(group_by)
             steps, truth = panels.steps(held, *panels.ranked(held)), panels.of(labels)
         right = truth.holds(np.arange(len(held.nodes))[:, None], steps.choices) & model.facts["calibrated"]
-        return Promise(float(precision), steps, right)
+        return Promise(float(precision), steps, right, of_panels=group_by is not None)
 
     @cached_property
     def _held_answers(self) -> Answers:

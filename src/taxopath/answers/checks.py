@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from taxopath.answers.table import no_less_than_answer
 from taxopath.decoding import Answers, Outcome
 from taxopath.formats.labels import resolve_claims
 from taxopath.methods.base import in_slices
@@ -53,4 +54,6 @@ def _chances(model: Model, claims: np.ndarray, answers: Answers, texts: pl.DataF
 
         shares[unlisted] = np.concatenate(in_slices(search, texts, _LONG_LIST, threads))
     given = model.taxonomy.covers(claims, answers.hints)
-    return np.where(given, 1, model.calibration.on_path(shares, answers.traits))
+    chances = np.where(given, 1, model.calibration.on_path(shares, answers.traits))
+    holds_answer = model.taxonomy.covers(claims, answers.nodes[:, 0])
+    return no_less_than_answer(chances[:, None], answers, holds_answer[:, None])[:, 0]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from taxopath.answers.precision import Steps
-from taxopath.answers.table import rounded
+from taxopath.answers.table import no_less_than_answer, rounded
 from taxopath.decoding import Answers
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.headers import header_key
@@ -70,7 +70,10 @@ class Panels:
     def notes(self, panels: np.ndarray) -> pl.Series:
         return pl.Series(["", "the likeliest codes have no panel"]).gather((panels[:, 0] == self._nameless).astype(int))
 
-    def columns(self, panels: np.ndarray, chances: np.ndarray) -> dict[str, pl.Series]:
+    def columns(self, answers: Answers, panels: np.ndarray, chances: np.ndarray) -> dict[str, pl.Series]:
+        best = answers.nodes[:, :1].clip(0).astype(np.int64)
+        chances = no_less_than_answer(chances, answers, self._members.holds(best, panels))
+        chances[:, 0] = np.maximum(chances[:, 0], np.nan_to_num(chances[:, 1]))  # the runner-up stays behind
         columns, chances = {}, np.where(panels == self._nameless, np.nan, chances)
         for place, suffix in enumerate(("", "_2")):
             columns[f"panel{suffix}"] = self._codes.gather(panels[:, place])

@@ -29,7 +29,7 @@ class Promise:
     hint on the same level have thresholds of their own.
     """
 
-    def __init__(self, precision: float, held: Steps, right: np.ndarray) -> None:
+    def __init__(self, precision: float, held: Steps, right: np.ndarray, *, of_panels: bool = False) -> None:
         self._precision = precision
         self._short = np.percentile(held.lengths, 2) if len(right) else 0
         chances, n_steps = self._eligible(held), right.shape[1]
@@ -43,20 +43,23 @@ class Promise:
                 left &= chances[:, step] < thresholds[step]
         aim = f"{100 * precision:g} % precision"
         unproven = f"the checked rows are too few, or too often wrong, to promise {aim}"
-        reasons = f"too uncertain for {aim}", unproven
+        reasons = f"{'the panel is ' * of_panels}too uncertain for {aim}", unproven
         starts = "left for a person", "only the hint", "cut short"
         self._notes = pl.Series(["", *(f"{start}: {reason}" for start in starts for reason in reasons)])
-        self._unproven = np.isinf(self._thresholds.min(axis=1))
         self._warning = f"Some answers are withheld because {unproven}. Ask for less, or train on more rows."
 
     def apply(self, steps: Steps, *, warn: bool = True) -> tuple[np.ndarray, np.ndarray, pl.Series]:
         """Each row's last trusted choice or -1, its chance, and a note if that is not the row's last choice."""
         kinds, rows = steps.hint_levels.clip(max=len(self._thresholds) - 1), np.arange(len(steps.choices))
-        last = _last(steps.given | (self._eligible(steps) >= self._thresholds[kinds]))
+        eligible, thresholds = self._eligible(steps), self._thresholds[kinds]
+        last = _last(steps.given | (eligible >= thresholds))
         kept, given = np.where(last >= 0, steps.choices[rows, last], -1), steps.given[rows, last]
         whole = last == _last(steps.choices >= 0)
-        notes = 1 + 2 * np.select([last < 0, given], [0, 1], 2) + self._unproven[kinds]
-        if warn and self._warning and self._unproven[kinds[~whole]].any():
+        closed = np.isinf(thresholds)
+        # A sure choice on a step that has no threshold is not withheld for its own uncertainty.
+        unproven = closed.all(axis=1) | (_last(closed & (eligible >= self._precision)) > last)
+        notes = 1 + 2 * np.select([last < 0, given], [0, 1], 2) + unproven
+        if warn and self._warning and closed[~whole].all(axis=1).any():
             logger.warning(self._warning)
             self._warning = ""
         chances = np.where((last < 0) | (given & ~whole), np.nan, steps.chances[rows, last])

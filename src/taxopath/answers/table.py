@@ -98,5 +98,13 @@ def _joined(parts: list[pl.Series]) -> pl.Series:
     return pl.select(pl.concat_str(parts[0], *further, separator=LABEL_SEPARATOR, ignore_nulls=True)).to_series()
 
 
+def no_less_than_answer(chances: np.ndarray, answers: Answers, holds_answer: np.ndarray | bool = True) -> np.ndarray:
+    """(rows, n): what holds a row's first code is at least as likely as that code.
+
+    The two chances come from curves of their own, which may cross by a few points.
+    """
+    return np.maximum(chances, np.where(holds_answer, np.nan_to_num(answers.confidences[:, :1]), 0))
+
+
 def rounded(confidences: np.ndarray) -> pl.Series:
     return pl.Series(confidences.round(4), nan_to_null=True)
