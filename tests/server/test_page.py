@@ -195,7 +195,9 @@ def test_a_workbook_goes_from_upload_to_checked_codes(visit, english, tmp_path):
         alternative = page.locator(".alternatives button").first.get_attribute("data-code")
         press(page, "2")
         expect(page.locator("#row .note")).to_have_text("No text to classify.")
-        press(page, "Enter", "ArrowUp")  # there is nothing to accept
+        press(page, "Enter")
+        expect(page.locator("#said")).to_contain_text("There is no answer to accept.")
+        press(page, "ArrowUp")
         expect(page.locator("#row-decision")).to_contain_text(f"first chose {english.taxonomy_[alternative].name}")
 
         page.reload()

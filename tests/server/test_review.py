@@ -12,7 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 from synthetic import CASES, UNEVEN, clear, collection, tree
 
-from taxopath import Classifier, TaxopathError, read_documents
+from taxopath import Classifier, TaxopathError, preview_file, read_documents
 from taxopath.server.app import create_app
 from taxopath.server.models import Serving
 from taxopath.server.review import sheets
@@ -115,6 +115,15 @@ def test_the_preview_shows_sheets_and_columns_that_need_a_choice(client, tmp_pat
     chosen = {"sheet": "Round", "field": ["title=Title", "abstract=Goals"], "check_column": "Choice"}
     rows = client.get(upload(client, content, "call.xlsx", **chosen)).json()["rows"]
     assert (rows["predicted"], rows["checked"]) == (["A"], ["B.2"])
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "offered"), [("Applicant's code", "11", True), ("Choice", "01", True), ("Score", "11", False)]
+)
+def test_numbers_are_offered_as_codes_only_with_a_telling_header_or_a_leading_zero(tmp_path, header, cell, offered):
+    (file := tmp_path / "call.csv").write_text(f"title,{header}\nx,{cell}\n")
+    [sheet] = preview_file(file, taxonomy=tree("01", "11"), model_fields=["title"], most_rows=9, most_bytes=999)
+    assert sheet["roles"]["check"] == (header if offered else None)
 
 
 @pytest.mark.parametrize(
@@ -243,6 +252,10 @@ def test_an_export_trains_on_peoples_codes_only_and_can_be_uploaded_again(client
     assert "took only the codes that a person chose, and left out 2 others" in caplog.text
     assert read_documents(file, label_column="Final Code")["label"].to_list() == ["", "B.3", "C.1; A", "", ""]
     assert read_documents(file, label_column="label")["label"].to_list() == SHEET["label"].to_list()
+    assert 'the labels are from "label", as asked, and not the decisions' in caplog.text
+    (past := tmp_path / "past.csv").write_text("title,Officer's choice\nx,B.2\n")
+    together = read_documents([past, file], label_column="Officer's choice")
+    assert together["label"].to_list() == ["B.2", "", "B.3", "C.1; A", "", ""]
 
     table, guard = sheets.own_columns(read), "'" * (format == "csv")
     assert table[:, :4].equals(SHEET.with_columns(pl.col("Remarks").str.replace("^=", f"{guard}=")))
@@ -260,6 +273,15 @@ def test_an_export_trains_on_peoples_codes_only_and_can_be_uploaded_again(client
     assert decided(client, again) == decided(client, review)
     file.write_bytes(client.get(f"{again}/export", params={"format": format}).content)
     assert read_documents(file, keep="all").drop("label").equals(read.drop("label"))
+
+
+@pytest.mark.parametrize("asked", [None, "Final code"])
+def test_a_sheets_own_column_for_final_codes_does_not_hide_the_decisions(client, tmp_path, asked):
+    review = upload(client, SHEET.drop("label").with_columns(pl.lit("").alias("Final code")))
+    decide(client, review, 1, "B.3")
+    (file := tmp_path / "export.csv").write_bytes(client.get(f"{review}/export", params={"format": "csv"}).content)
+    assert read_documents(file, label_column=asked)["label"].to_list() == ["", "B.3", "", "", ""]
+    assert decided(client, upload(client, file.read_bytes(), file.name)) == decided(client, review)
 
 
 def test_an_export_that_was_edited_by_hand(client, tmp_path):

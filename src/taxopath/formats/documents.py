@@ -24,7 +24,14 @@ from taxopath.formats.columns import (
     text_fields,
     usual_role,
 )
-from taxopath.formats.labels import LabelColumns, LabelReader, claim_cells, find_label_columns, is_label_header
+from taxopath.formats.labels import (
+    LabelColumns,
+    LabelReader,
+    claim_cells,
+    find_label_columns,
+    is_export_without,
+    is_label_header,
+)
 from taxopath.formats.memory import as_documents
 from taxopath.formats.repeats import RepeatedIds
 from taxopath.formats.sources import AnyPath, source_name
@@ -188,7 +195,8 @@ class _Finder:
     def plan(self, table: Table) -> _Plan:
         names = table.cells.columns
         header = Header(names, table.source, table.cells.get_column, not table.header_line or self.score(names) > 0)
-        reserved = [header.named(name, "--label-column") for name in self.label_columns] if self.labels else []
+        asked = self.label_columns if self.labels and not is_export_without(table, self.label_columns) else ()
+        reserved = [header.named(name, "--label-column") for name in asked]
         checked = None if self.check_column is None else header.named(self.check_column, "--check")
         found = self.wanted.find(header, [*reserved, checked or ""])
         taken = [*found.values(), *guessed_panels(names)]

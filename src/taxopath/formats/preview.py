@@ -1,5 +1,6 @@
 """Show a file's sheets and columns, however they are headed, so that a person can say how to read it."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from taxopath.formats.tables import iter_tables
 from taxopath.taxonomy import Taxonomy
 
 _SAMPLE_ROWS, _SHOWN_CHARACTERS = 100, 160
+_ABOUT_CODES = re.compile(r"code|classif|categor|subject|discipline|代码|分类|学科", re.IGNORECASE)
 
 
 def preview_file(
@@ -83,7 +85,8 @@ def _roles(cells: pl.DataFrame, taxonomy: Taxonomy, model_fields: Sequence[str] 
 
     free = [name for name in cells.columns if name not in found.values() and not is_answer_header(name)]
     free = [name for name in free if not name.startswith("final_")]  # a review's export
-    # Counts and scores may look like codes, so plain numbers need a label's header too.
-    free = [name for name in free if is_label_header(name) or cells[name].str.contains(r"[^\d.]").any()]
-    codes = (name for name in sorted(free, key=is_label_header, reverse=True) if holds_codes(cells[name]))
+    # Counts and scores may look like codes, so plain numbers need a header that speaks of codes, or a leading zero.
+    telling = [name for name in free if is_label_header(name)] + list(filter(_ABOUT_CODES.search, free))
+    telling += [name for name in free if cells[name].str.contains(r"[^\d.]|^0\d").any()]
+    codes = (name for name in dict.fromkeys(telling) if holds_codes(cells[name]))
     return dict.fromkeys(offered) | found | {"check": next(codes, None)}

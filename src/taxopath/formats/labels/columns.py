@@ -90,9 +90,14 @@ def find_label_columns(
     every header, and keep their `chooser` even when they are asked for by name.
     """
     by_key = {header_key(name): name for name in reversed(table.cells.columns)}
-    final, chooser = by_key.get(header_key(FINAL_CODE)), by_key.get(header_key(CHOSEN_BY))
+    final, chooser = _of_export(table)
     if label_column:
         asked = _asked(table, [label_column] if isinstance(label_column, str) else label_column, by_key)
+        if final and chooser and final not in asked.names:
+            log.warning(
+                '%s: the labels are from %s, as asked, and not the decisions of the review in "%s".',
+                *(table.source, quoted(asked.names), final),
+            )
         return asked._replace(chooser=chooser) if final in asked.names else asked
     if final and chooser:
         return LabelColumns((final,), chooser=chooser)
@@ -109,6 +114,22 @@ def find_label_columns(
         example = " ".join(f'--label-column "{name}"' for name in choices[0].names)
         raise TaxopathError(f"{table.source}: {options} could each be the label. Choose one, as in {example}.")
     return choices[0] if choices else _flags(table, free, taxonomy)
+
+
+def is_export_without(table: Table, names: Collection[str]) -> bool:
+    """Whether this is a review's export that lacks the columns or has them empty. They were then named for the older
+    files that it is trained on with."""
+    keys, (final, chooser) = set(map(header_key, names)), _of_export(table)
+    own = (cells for cells in table.cells if header_key(cells.name) in keys and cells.name != final)
+    return bool(final and chooser) and not any((cells != "").any() for cells in own)
+
+
+def _of_export(table: Table) -> tuple[str | None, str | None]:
+    """The headers of the final codes and their choosers. The exact ones outrank a sheet's own `Final code`."""
+    names = table.cells.columns
+    by_key = {header_key(name): name for name in reversed(names)}
+    final, chooser = (name if name in names else by_key.get(header_key(name)) for name in (FINAL_CODE, CHOSEN_BY))
+    return final, chooser
 
 
 def flag_text(cells: pl.Series) -> pl.Series:

@@ -217,11 +217,15 @@ async function store(own, row, code, revision) {
   return replace ? store(own, row, code, theirs.revision) : null;
 }
 
-const acceptAnswer = () => inHand?.answer.predicted && decide(inHand.answer.predicted);
+function acceptAnswer() {
+  if (inHand?.answer.predicted) decide(inHand.answer.predicted);
+  else if (inHand) say("There is no answer to accept. Search the tree with /, or move on with ↓.");
+}
 
 function keepApplicants(_, add) {
   const { checked, verdict } = inHand?.answer ?? {};
-  return checked && verdict !== "unknown code" && decide(checked, add);
+  if (checked && verdict !== "unknown code") decide(checked, add);
+  else if (inHand) say(checked ? "The applicant’s code is not in the code list." : "This row has no applicant’s code.");
 }
 
 async function search() {
