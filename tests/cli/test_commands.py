@@ -3,9 +3,11 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -185,16 +187,53 @@ def test_help_loads_no_heavy_library():
     assert modules.isdisjoint({"numpy", "polars", "numba"})
 
 
+def on_a_terminal(*arguments):
+    """What the terminal shows, and standard error."""
+    ours, theirs = os.openpty()
+    env, shown = os.environ | {"COLUMNS": "200"}, b""
+    with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=subprocess.PIPE, env=env, text=True) as process:
+        os.close(theirs)
+        with os.fdopen(ours, "rb", 0) as terminal, suppress(OSError):  # which is how Linux says that it has ended
+            while part := terminal.read(10_000):
+                shown += part
+        said = process.stderr.read()
+    assert process.returncode == 0, said
+    return shown.decode(), said
+
+
+@posix
+def test_an_office_checks_routes_and_explains_a_round(folder, tmp_path):
+    options = "--precision", "0.9", "--check", "own_code", "--group-by", "1", "--explain", "--keep", "own_code"
+    arguments = "predict", EXAMPLES / "round.csv", "-m", folder, *options
+    written = run(*arguments, "-o", tmp_path / "a.parquet")
+    answers, documents = pl.read_parquet(tmp_path / "a.parquet"), pl.read_csv(EXAMPLES / "round.csv")
+    expected = Classifier.load(folder).classify(documents, precision=0.9, check="own_code", group_by=1, explain=True)
+    assert answers.equals(expected.with_columns(documents["own_code"]))
+    assert answers["panel"].to_list() == [*"PLCEL", ""]
+    assert "1 row got no panel" in written.stderr
+    assert '"own_code": agrees 1, other branch 3, too general 1, unknown code 1.' in written.stderr
+
+    shown, said = on_a_terminal(*arguments)
+    lines = [" ".join(line.split()) for line in re.sub(r"\x1b\[[\d;]*m", "", shown).splitlines()]
+    assert lines[10:14] == [
+        "R3 Timing attacks on encryption keys C02 Computing > Security >99%",
+        "panel Computing >99%",
+        "check C01: other branch <1%",
+        f"words {answers['words'][2]}",
+    ]
+    assert "check L20: unknown code" in lines
+    assert lines[-3] == "panel (left for a person: the panel is too uncertain for 90 % precision)"
+    assert "leaves out the columns of --keep" in said
+
+
+def test_a_file_without_a_usual_label_header_is_told_its_choices(tmp_path):
+    stderr = run("train", EXAMPLES / "round.csv", "-o", tmp_path / "model", status=1).stderr
+    assert 'Give --label-column one of "own_code".' in stderr
+
+
 @posix
 def test_a_terminal_gets_a_table_in_which_text_stays_text(folder):
-    import pty
-
-    ours, theirs = pty.openpty()
-    arguments = "predict", "-m", folder, "--text", "[red]Black holes[/red] \x1b]0;x\x07 in galaxies"
-    subprocess.run([*COMMAND, *arguments], stdout=theirs, env=os.environ | {"COLUMNS": "150"}, check=True)
-    shown = os.read(ours, 10_000).decode()
-    os.close(ours)
-    os.close(theirs)
+    shown, _ = on_a_terminal("predict", "-m", folder, "--text", "[red]Black holes[/red] \x1b]0;x\x07 in galaxies")
     assert "[red]Black holes[/red]" in shown
     assert "Physics > Astronomy" in shown
     assert "\x1b]" not in shown

@@ -34,6 +34,8 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+    version: Annotated[
+        bool, typer.Option("--version", metavar="", help="Show the version.", callback=_show_version)
+    ] = False,
 ) -> None:
     pass

@@ -33,7 +33,7 @@ def compare(
         str, Option(metavar="MEASURE", help=f"What chooses in a grid, on validation rows: {', '.join(_MEASURES)}.")
     ] = "micro_f1",
     folds: Annotated[int, Option(metavar="K", help="Give means and standard errors over K folds.")] = 1,
-    auroc: Annotated[bool, Option("--auroc", help="Measure AUROC on a large taxonomy too.")] = False,
+    auroc: Annotated[bool, Option("--auroc", metavar="", help="Measure AUROC on a large taxonomy too.")] = False,
     log: Annotated[
         Path, Option(metavar="FOLDER", help="Where runs are logged. Those that it holds are not done again.")
     ] = Path("taxopath-runs"),

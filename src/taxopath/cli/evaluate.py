@@ -25,7 +25,8 @@ def evaluate(
     report: Report = None,
     mistakes: Mistakes = 0,
     no_auroc: Annotated[
-        bool, Option("--no-auroc", help="Leave out AUROC, which takes most of the time on a large taxonomy.")
+        bool,
+        Option("--no-auroc", metavar="", help="Leave out AUROC, which takes most of the time on a large taxonomy."),
     ] = False,
     fields: options.Fields = None,
     id_column: options.IdColumn = None,

@@ -21,14 +21,18 @@ def paperswithcode(
     papers: Annotated[Path, Argument(help="papers-with-abstracts.json.gz")],
     tasks: Annotated[Path, Argument(help="evaluation-tables.json.gz")],
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="The folder for the tables.")],
-    pivot: Annotated[bool, Option("--pivot", help="Write the title and a 0/1 column for each area.")] = False,
+    pivot: Annotated[
+        bool, Option("--pivot", metavar="", help="Write the title and a 0/1 column for each area.")
+    ] = False,
     file_format: Annotated[str, Option("--format", metavar="NAME", help="csv, tsv, parquet or jsonl.")] = "csv",
     leave_out: Annotated[
         list[str] | None,
         Option(metavar="AREA|none", help="An area to leave out; repeat for more. Default: methodology."),
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="One seed gives one split.")] = 0,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace tables that are in the folder.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", metavar="", help="Replace tables that are in the folder.")
+    ] = False,
 ) -> None:
     """Label the papers of the Papers with Code archive with their areas, and split them 90/5/5."""
     from taxopath import import_paperswithcode

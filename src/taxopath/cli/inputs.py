@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from taxopath.cli import options
 from taxopath.cli.display import progress, say, show_columns
-from taxopath.errors import TaxopathError
+from taxopath.errors import TaxopathError, listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -121,9 +121,8 @@ def needing_labels(report: Callable[..., None] | None = None) -> Callable[..., N
         if report:
             report(source, roles, unused)
         if "label" not in roles:
-            raise TaxopathError(
-                f'{source}: no column has a usual header for labels, such as "label". Name it with --label-column, '
-                "and see the columns with `taxopath inspect`."
-            )
+            others = listed((f'"{name}"' for name in unused), 20)
+            remedy = f"Give --label-column one of {others}" if unused else "Add one, or name it with --label-column"
+            raise TaxopathError(f'{source}: no column has a usual header for labels, such as "label". {remedy}.')
 
     return on_columns

@@ -65,6 +65,8 @@ def inspect(
         return
     {"documents": _show_documents, "model": _show_model, "taxonomy": _show_code_list}[report["kind"]](report)
     if report["taxonomy"]:
+        if columns := report["taxonomy"]["columns"]:
+            _line(f"""\nColumns of the code list for --group-by: {listed((f'"{name}"' for name in columns), 20)}.""")
         _show_levels(report["taxonomy"]["levels"])
         _show_tree(report["taxonomy"]["nodes"])
 
@@ -107,6 +109,8 @@ def _show_documents(report: dict[str, Any]) -> None:
     }
     shares = [f"{report[key]:,} {words}" for key, words in kinds.items() if report[key] or key == "n_labelled"]
     _line(f"\n{counted(report['n_rows'], 'row')}: {listed(shares)}.")
+    if not report["n_labelled"] and any(part["unused"] and "label" not in part["columns"] for part in report["tables"]):
+        _line("To train on it, name the column of codes with --label-column.")
     if first := report["first_rows"]:
         names = list(dict.fromkeys(name for row in first for name in row["cells"]))
         rows = ([row["line"], *(_cut(row["cells"].get(name, "")) for name in names)] for row in first)

@@ -22,7 +22,7 @@ TestFile = Annotated[
     Path | None, Option("--test", metavar="FILE", help="Labelled rows to report on. Default: some of DATA.")
 ]
 Seed = Annotated[int, Option("--seed", metavar="N", help="One seed gives one model.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, Option("--json", metavar="", help="Print JSON.")]
 Fields = Annotated[
     list[str] | None,
     Option(
@@ -61,7 +61,12 @@ Sheet = Annotated[
 ]
 SkipUnknown = Annotated[
     bool,
-    Option("--skip-unknown", help="Leave out rows whose labels are not in the taxonomy.", rich_help_panel=_READING),
+    Option(
+        "--skip-unknown",
+        metavar="",
+        help="Leave out rows whose labels are not in the taxonomy.",
+        rich_help_panel=_READING,
+    ),
 ]
 Recode = Annotated[
     Path | None,

@@ -1,13 +1,15 @@
 """`taxopath predict`."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rich.text import Text
 from typer import Argument, Option
 
 from taxopath.cli import options
@@ -38,7 +40,7 @@ def predict(
         float | None,
         Option(metavar="P", help="Answer only as deep as is right this often, as in 0.9. The rest is left empty."),
     ] = None,
-    explain: Annotated[bool, Option("--explain", help="Add the words that led to each answer.")] = False,
+    explain: Annotated[bool, Option("--explain", metavar="", help="Add the words that led to each answer.")] = False,
     check: Annotated[str | None, Option(metavar="COLUMN", help="Judge the codes that this column holds.")] = None,
     group_by: Annotated[
         str | None,
@@ -71,6 +73,7 @@ def predict(
     reading |= {"id_column": id_column, "hint_column": hint_column, "check_column": check}
     asked: dict[str, Any] = {"hints": hint, "top_k": top_k, "precision": precision, "explain": explain}
     asked |= {"group_by": group_by}
+    grouped = group_by is not None
     if ray is not None:
         if not data or not output:
             raise TaxopathError("--ray needs files of documents, and -o FOLDER for the answers.")
@@ -82,7 +85,7 @@ def predict(
             tally = classify_on_ray(
                 data, output, model=model_folder, address=ray, reading=reading, progress=advance, **asked
             )
-        _sum_up(*tally, output)
+        _sum_up(*tally, output, grouped=grouped)
         return
 
     model = load_model(model_folder)
@@ -91,12 +94,15 @@ def predict(
         read = iter_documents(data, taxonomy=model.taxonomy_, model_fields=model.fields_, labels=False, **reading)
         batches = _joined(read)
     n_rows = n_silent = 0
+    verdicts: Counter[str] = Counter()
 
     def answers(batches: Iterable[Any]) -> Iterator["pl.DataFrame"]:
         nonlocal n_rows, n_silent
         for batch in batches:
             answered = model.classify(batch, **asked)
-            silent = answered["predicted" if group_by is None else "panel"] == ""
+            silent = answered["panel" if grouped else "predicted"] == ""
+            if check:
+                verdicts.update(dict(answered["verdict"].value_counts().iter_rows()))
             n_rows, n_silent = n_rows + len(answered), n_silent + int(silent.sum())
             advance(n_rows)
             yield answered
@@ -109,10 +115,16 @@ def predict(
             for answered in answers(coming):
                 shown += answered.head(_ROWS_SHOWN - len(shown)).to_dicts()
     if shown:
-        _show(shown, top_k, explain=explain, checked=bool(check), grouped=group_by is not None)
+        lines = (_lines(row, top_k, explain=explain, checked=bool(check), grouped=grouped) for row in shown)
+        out.print(table(["Id", "Title", "Code", "Path", "Confidence"], chain.from_iterable(lines), [4]))
+    if shown and keep:
+        say("This table leaves out the columns of --keep. Add -o FILE to get them.")
     if n_rows > len(shown) > 0:
         say(f"These are the first {len(shown)} of {n_rows:,} rows. Add -o FILE to get them all.")
-    _sum_up(n_rows, 0 if shown else n_silent, output)
+    _sum_up(n_rows, 0 if shown else n_silent, output, grouped=grouped)
+    if any(verdicts):
+        counts = (f"{verdict} {n:,}" for verdict, n in sorted(verdicts.items()) if verdict)
+        say(f'The codes in "{check}": {", ".join(counts)}.')
 
 
 def _joined(batches: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
@@ -128,38 +140,44 @@ def _joined(batches: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
             yield joined
 
 
-def _sum_up(n_rows: int, n_silent: int, output: Path | None) -> None:
+def _sum_up(n_rows: int, n_silent: int, output: Path | None, *, grouped: bool) -> None:
     if output:
         say(f"Wrote {counted(n_rows, 'row')} to {output}.")
     if n_silent:
-        say(f'{counted(n_silent, "row")} got no answer; the column "note" says why.')
+        say(f'{counted(n_silent, "row")} got no {"panel" if grouped else "answer"}; the column "note" says why.')
 
 
-def _show(rows: list[dict[str, Any]], top_k: int, *, explain: bool, checked: bool, grouped: bool) -> None:
-    lines = []
-    for row in rows:
-        answer = plain(row["predicted_path"])
-        if row["note"]:
-            answer.append_text(plain(f"{' ' * bool(answer)}({row['note']})", "yellow"))
-        title = shorten(row["title"] or "", 80, placeholder="") or (row["title"] or "")[:40]
-        lines.append([row["id"], title, plain(row["predicted"], "bold"), answer, _percent(row["confidence"])])
-        if grouped and row["panel"]:
-            lines.append(_aside("panel", row["panel_name"], row["panel_probability"]))
-        if checked and row["verdict"]:
-            lines.append(_aside(row["checked"][:40], row["verdict"], row["checked_probability"]))
-        if explain and row["words"]:
-            lines.append(_aside("words", row["words"]))
-        for place in range(2, top_k + 1):
-            if row[f"predicted_{place}"]:
-                lines.append(
-                    _aside(*(row[f"{name}_{place}"] for name in ("predicted", "predicted_name", "confidence")))
-                )
-    out.print(table(["Id", "Title", "Code", "Path", "Confidence"], lines, [4]))
+def _lines(row: dict[str, Any], top_k: int, *, explain: bool, checked: bool, grouped: bool) -> Iterator[list[Any]]:
+    """The answer and its alternatives, then a line for each option that has something to say."""
+    about_panel = grouped and row["predicted"] and row["note"] and not row["panel"]
+    answer = _noted(row["predicted_path"], "" if about_panel else row["note"])
+    title = shorten(row["title"] or "", 80, placeholder="") or (row["title"] or "")[:40]
+    yield [row["id"], title, plain(row["predicted"], "bold"), answer, _percent(row["confidence"])]
+    for place in range(2, top_k + 1):
+        if row[f"predicted_{place}"]:
+            yield _aside(*(row[f"{name}_{place}"] for name in ("predicted", "predicted_name", "confidence")))
+    if about_panel:
+        yield _aside("panel", _noted("", row["note"]))
+    elif grouped and row["panel"]:
+        yield _aside("panel", row["panel_name"], row["panel_probability"])
+    if checked and row["verdict"]:
+        verdict = plain(f"{row['checked'][:40]}: {row['verdict']}", "dim" if row["verdict"] == "agrees" else "yellow")
+        yield _aside("check", verdict, row["checked_probability"])
+    if explain and row["words"]:
+        yield _aside("words", row["words"])
 
 
-def _aside(code: str, words: str, confidence: float | None = None) -> list[Any]:
-    return ["", "", *(plain(cell, "dim") for cell in (code, words, _percent(confidence)))]
+def _noted(words: str, note: str) -> Text:
+    return plain(words) + plain(f"{' ' * bool(words)}({note})" if note else "", "yellow")
 
 
-def _percent(confidence: float | None) -> str:
-    return "" if confidence is None else f"{confidence:.0%}"
+def _aside(code: str, words: str | Text, confidence: float | None = None) -> list[Any]:
+    cells = code, words, _percent(confidence)
+    return ["", "", *(cell if isinstance(cell, Text) else plain(cell, "dim") for cell in cells)]
+
+
+def _percent(chance: float | None) -> str:
+    """Only what a hint settles is certain."""
+    if chance is None:
+        return ""
+    return "<1%" if chance < 0.01 else ">99%" if 0.99 < chance < 1 else f"{chance:.0%}"

@@ -19,7 +19,7 @@ Budget = Annotated[float, Option(metavar="MINUTES", help="The time for each netw
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="[METHOD.]KEY=VALUE", help="Change a setting; repeat for more.")
 ]
-NoTraining = Annotated[bool, Option("--no-training", help="Only report on the runs that FOLDER holds.")]
+NoTraining = Annotated[bool, Option("--no-training", metavar="", help="Only report on the runs that FOLDER holds.")]
 
 
 @app.command()
