@@ -25,6 +25,10 @@ def test_the_wheel_does_the_main_job_and_compiles_once_though_its_folder_is_clos
     subprocess.run([sys.executable, "-m", "pip", "-q", "--python", tmp_path / "env/bin/python", *install], check=True)
     [package] = tmp_path.glob("env/lib/*/site-packages/taxopath")
     assert not any((package.parent / name).exists() for name in ("torch", "sklearn", "pandas"))
+    source = ROOT / "src" / "taxopath"
+    assets = {file.relative_to(source) for kind in ("html", "css", "js", "svg") for file in source.rglob(f"*.{kind}")}
+    assert {"server/review/static/index.html", "evaluation/report/page.html"} <= set(map(str, assets))
+    assert [asset for asset in assets if not (package / asset).is_file()] == []
     # A file in place of each cache folder stops even root from writing there.
     for folder in {file.parent for file in package.rglob("*.py")}:
         (folder / "__pycache__").touch()
