@@ -36,9 +36,9 @@ export function answerView(answer, choose, { actions, keys } = {}) {
   const own = codesOf(answer.predicted);
   // A level's chance counts the codes below it too. Only for a leaf is that the chance of being exactly right.
   const isInner = model.nodes.get(own[0])?.children.length > 0 && answer.confidence !== null;
-  const levels = (answer.levels ?? []).map(({ code, confidence, given }, place, path) => {
+  const levels = (answer.levels ?? []).map(({ code, confidence, given }) => {
     const isLeaf = code === own[0] && !isInner;
-    const chance = isLeaf ? Math.min(answer.confidence ?? confidence, path[place - 1]?.confidence ?? 1) : confidence;
+    const chance = isLeaf ? (answer.confidence ?? confidence) : confidence;
     return h("li", {}, choice(code, { chance, note: given && "given", choose }));
   });
   const others = [];

@@ -128,8 +128,13 @@ async function go(to) {
   }
 }
 
-function checkView({ checked, checked_probability: chance, verdict, parts_at_level: level }) {
+function checkView(answer) {
+  const { checked, verdict, parts_at_level: level } = answer;
   const [first, ...further] = codesOf(checked);
+  // A leaf that is also suggested shows the same chance in both places.
+  const twin = ["", "_2", "_3", "_4", "_5"].find((suffix) => codesOf(answer[`predicted${suffix}`])[0] === first);
+  const isTwin = verdict && twin !== undefined && !model.nodes.get(first)?.children.length;
+  const chance = isTwin ? answer[`confidence${twin}`] : answer.checked_probability;
   const known = verdict !== "unknown code";
   return [
     h("h3", {}, "The applicant chose ", verdict && verdictView(verdict)),
