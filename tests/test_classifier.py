@@ -323,3 +323,17 @@ def test_bad_parameters_are_named(arguments, message):
 def test_validation_rows_need_their_labels(form):
     with pytest.raises(TaxopathError, match=r"rows for validation as a pair: \(documents, labels\)"):
         Classifier(UNEVEN).fit(DOCUMENTS, OWN, valid=form(DOCUMENTS))
+
+
+def test_a_saved_model_reads_the_column_that_was_chosen_over_a_more_usual_one(tmp_path):
+    documents, labels = collection(140)
+    rows = [{"Summary": document["abstract"], "Abstract": clear("A")} for document in documents]
+    Classifier(UNEVEN, fields=["Summary"]).fit(rows, labels).save(tmp_path / "model")
+    assert Classifier.load(tmp_path / "model").predict([{"Abstract": clear("A"), "Summary": clear("C.1")}]) == ["C.1"]
+
+
+def test_the_confidences_of_rivals_sum_to_at_most_one(model):
+    texts = [f"{clear(one)} {clear(other)}" for one in LABELS for other in LABELS]
+    confidences = model.classify(texts, top_k=4).select("^confidence.*$").to_numpy()
+    assert confidences.sum(axis=1).max() <= 1.0002
+    assert (np.diff(confidences) <= 0).all()

@@ -68,7 +68,10 @@ class NodeSets(NamedTuple):
 
     def find(self, rows: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """The place in `self.ids` of each pair of a row and an id, or -1 where the row does not hold the id."""
-        keys, wanted = np.append(self.rows << 32 | self.ids, np.iinfo(np.int64).max), (rows << 32) + ids
+        keys, wanted = (
+            np.append(self.rows << 32 | self.ids, np.iinfo(np.int64).max),
+            (rows.astype(np.int64) << 32) + ids,
+        )
         order = np.argsort(keys, kind="stable")
         places = order[np.searchsorted(keys[order], wanted)]
         return np.where(keys[places] == wanted, places, -1)
@@ -189,6 +192,8 @@ class Taxonomy:
         """The codes from the top down to `code`. In a DAG, the longest route, or one that passes `through`."""
         if through is None or through in self._paths[code]:
             return self._paths[code]
+        if through not in self.ancestors(code):
+            raise TaxopathError(f'No path to "{code}" passes through "{through}".')
         parent = next(p for p in self[code].parents if p == through or through in self.ancestors(p))
         return (*self.path(parent, through), code)
 

@@ -14,6 +14,8 @@ import pytest
 from synthetic import CASES, ROOT, clear, collection
 
 from taxopath import Classifier, cli
+from taxopath.cli import train
+from taxopath.runtime import extras
 
 EXAMPLES = ROOT / "examples"
 COMMAND = [sys.executable, "-m", "taxopath"]
@@ -102,8 +104,15 @@ def test_settings_seed_and_validation_rows_reach_the_model(tmp_path):
 
 
 def test_the_taxonomy_alone_is_enough(tmp_path):
-    run("train", "--taxonomy", EXAMPLES / "taxonomy.csv", "-o", tmp_path)
+    run("train", "--taxonomy", EXAMPLES / "taxonomy.csv", "-o", tmp_path, "--method", "linear")
     assert table(run("predict", "--text", "A course in optics", "-m", tmp_path).stdout)["predicted"][0] == "P02"
+
+
+def test_names_alone_get_an_encoder_if_its_extra_is_there(monkeypatch, capsys):
+    assert train._for_names_alone() == "best"
+    monkeypatch.setitem(extras.EXTRAS, "embedding", ("no_such_module",))
+    assert train._for_names_alone() == "linear"
+    assert 'pip install ".[embedding]"' in capsys.readouterr().err
 
 
 def test_chinese_files_give_the_same_model_in_any_locale_and_encoding(tmp_path):
@@ -119,7 +128,7 @@ def test_chinese_files_give_the_same_model_in_any_locale_and_encoding(tmp_path):
 
 def test_the_code_list_has_its_own_encoding(tmp_path):
     (tmp_path / "codes.csv").write_text("code,name,parent\nA,Grêle,\n", encoding="cp1252")
-    arguments = "train", "--taxonomy", tmp_path / "codes.csv", "-o", tmp_path / "model"
+    arguments = "train", "--taxonomy", tmp_path / "codes.csv", "-o", tmp_path / "model", "--method", "linear"
     assert "--taxonomy-encoding" in run(*arguments, status=1).stderr
     run(*arguments, "--taxonomy-encoding", "cp1252")
     assert Classifier.load(tmp_path / "model").taxonomy_["A"].name == "Grêle"

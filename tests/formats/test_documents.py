@@ -7,7 +7,7 @@ import pytest
 
 from taxopath import Taxonomy, TaxopathError, iter_documents, read_documents, write_answers
 from taxopath.formats import repeats, sources
-from taxopath.formats.documents import text_fields
+from taxopath.formats.columns import text_fields
 from taxopath.formats.writers import with_kept
 
 CASES = Path(__file__).parents[1] / "cases"

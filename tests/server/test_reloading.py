@@ -3,7 +3,6 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from threading import Event
 
 import httpx
@@ -11,7 +10,7 @@ import pytest
 from serving import serve, until
 from synthetic import UNEVEN, clear, collection
 
-from taxopath import Classifier
+from taxopath import Classifier, TaxopathError
 from taxopath.server.models import Serving
 
 
@@ -70,16 +69,15 @@ def test_no_request_fails_while_models_come_and_one_is_broken(models, folder, tm
 
 
 def test_a_save_that_overtakes_a_load_is_no_error(models, folder, monkeypatch):
-    serving, read = Serving(folder), Path.read_bytes
+    serving = Serving(folder)
 
-    def read_and_save(file):
+    def overtaken(_):
         monkeypatch.undo()
-        content = read(file)
-        models["C.1"].save(folder)  # it removes the files that this manifest names
-        return content
+        models["C.1"].save(folder)
+        raise TaxopathError("A file is missing.")
 
     models["B.2"].save(folder)
-    monkeypatch.setattr(Path, "read_bytes", read_and_save)
+    monkeypatch.setattr(Classifier, "load", overtaken)
     assert (answer(serving), serving.error) == ("A", None)
     assert (answer(serving), serving.error) == ("C.1", None)
 

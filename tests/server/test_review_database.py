@@ -76,7 +76,7 @@ def test_only_its_owner_may_read_it(tmp_path, exists):
     database.add("round.csv", ROWS)
     assert file.stat().st_mode & 0o777 == 0o600
     with database.scratch() as folder:
-        assert folder.stat().st_mode & 0o777 == 0o700
+        assert folder.parent.stat().st_mode & 0o777 == 0o700
 
 
 def test_undo_agrees_with_a_stack_for_each_row(tmp_path):
@@ -144,7 +144,7 @@ def test_decisions_stay_whole_when_writes_fail_and_when_the_server_is_killed(mod
         n_before = len(confirmed)
         with ThreadPoolExecutor(4) as pool:
             pool.submit(keep, lambda: client.post(uploads, content=endless_upload()))
-            until(lambda: list(tmp_path.glob(".*/upload.csv")))
+            until(lambda: list(tmp_path.glob(".*/files/upload.csv")))
             for first in (1000, 2000):
                 pool.submit(keep, lambda first=first: [decide(row) for row in range(first, first + 1000)])
             until(lambda: len(confirmed) > n_before + 20)

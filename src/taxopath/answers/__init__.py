@@ -68,6 +68,8 @@ class Answerer:
         panels = None if options.group_by is None else self.panels(options.group_by)
         promise = options.precision and self.promise(options.precision, options.shorten, options.group_by)
         whole = shown = model.answer(texts, hints, threads, options.top_k)
+        if options.top_k > 1 and model.decoder.most_labels == 1:
+            whole = shown = whole._replace(confidences=_as_rivals(whole.confidences))
         notes, more = None, {}
         if panels:
             ranked, chances = panels.ranked(whole)
@@ -114,3 +116,8 @@ class Answerer:
         outcomes = model.decoder.outcomes(np.ones(len(hints), bool), ranking.familiarity)
         scores = model.calibration.sharpen(ranking, hints, rounds)
         return model.decoder.decode(scores, outcomes, hints, model.calibration, model.taxonomy)
+
+
+def _as_rivals(confidences: np.ndarray) -> np.ndarray:
+    """Where a document has one label, an alternative's chance is at most what the better codes leave."""
+    return np.minimum(confidences, (1 - confidences.cumsum(axis=1) + confidences).clip(0))

@@ -71,7 +71,7 @@ class Panels:
         return pl.Series(["", "the likeliest codes have no panel"]).gather((panels[:, 0] == self._nameless).astype(int))
 
     def columns(self, answers: Answers, panels: np.ndarray, chances: np.ndarray) -> dict[str, pl.Series]:
-        best = answers.nodes[:, :1].clip(0).astype(np.int64)
+        best = answers.nodes[:, :1].clip(0)
         chances = no_less_than_answer(chances, answers, self._members.holds(best, panels))
         chances[:, 0] = np.maximum(chances[:, 0], np.nan_to_num(chances[:, 1]))  # the runner-up stays behind
         columns, chances = {}, np.where(panels == self._nameless, np.nan, chances)

@@ -48,7 +48,7 @@ def compare(
     """Train several methods or settings on the same rows, and show their figures in one table."""
     values: dict[str, list[str]] = {}
     for key, given in setting_pairs(settings):
-        values.setdefault(key, []).extend(value.strip() for value in given.split(","))
+        values.setdefault(key, []).extend(given.split(","))
     names = [name.strip() for given in methods for name in given.split(",")]
     experiment = reading.experiment(data, valid, test, seed)
     with progress("Training") as bar:

@@ -82,7 +82,7 @@ def setting_pairs(settings: list[str] | None) -> list[tuple[str, str]]:
     parts = [setting.partition("=") for setting in settings or ()]
     if odd := [key for key, equals, _ in parts if not equals]:
         raise TaxopathError(f'--set takes KEY=VALUE, as in epochs=10, not "{odd[0]}".')
-    return [(key.strip(), value.strip()) for key, _, value in parts]
+    return [(key.strip(), value) for key, _, value in parts]
 
 
 def load_model(folder: Path | None) -> "Classifier":

@@ -89,7 +89,7 @@ def _show_model(report: dict[str, Any]) -> None:
 
 def _in_words(value: Any) -> str:
     if isinstance(value, dict):
-        value = [f"{key}={item}" for key, item in value.items()]
+        value = [f"{key}={item}" for key, item in value.items() if key != "curves"]
     if isinstance(value, list):
         return listed(value, 20) or "none"
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)

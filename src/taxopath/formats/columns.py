@@ -11,8 +11,6 @@ import polars as pl
 from taxopath.errors import TaxopathError, listed
 from taxopath.formats.headers import header_key
 
-__all__ = ["Wanted", "header_key"]
-
 log = logging.getLogger(__name__)
 
 TEXT_FIELDS = ("title", "keywords", "research_field", "abstract")
@@ -222,7 +220,7 @@ class Wanted:
                 name = next((own for own in self.model_fields or TEXT_FIELDS if _same(own, name)), name.strip())
             else:
                 column = header.named(field, "--field")
-                name = self._name_of(column, found)
+                name = self._name_of(column, found, header)
             if not name or name in ("id", "label", "hint") or name.startswith("_") or name in found:
                 raise TaxopathError(
                     f'--field {field}: the name "{name}" is taken. Give another with --field NAME=COLUMN.'
@@ -235,12 +233,16 @@ class Wanted:
             found[name] = column
         return found
 
-    def _name_of(self, column: str, found: Collection[str]) -> str:
+    def _name_of(self, column: str, found: Collection[str], header: Header) -> str:
         if own := [field for field in self.model_fields or () if _same(field, column)]:
             return own[0]
         if self.model_fields is not None and len(self.model_fields) == 1:
             return self.model_fields[0]
-        role, _ = usual_role(column) or ("", 0)
+        role, rank = usual_role(column) or ("", 0)
+        rivals = (usual_role(other) for other in header.names if other != column)
+        if self.model_fields is None and any(own and own[0] == role and own[1] <= rank for own in rivals):
+            # Under the role's name, the model would later read the rival.
+            return column
         return role if role in (*TEXT_FIELDS, TEXT) and role not in found else column
 
     def _no_text(self, header: Header) -> TaxopathError:

@@ -20,10 +20,9 @@ from taxopath.formats.columns import (
     Header,
     Wanted,
     guessed_panels,
-    header_key,
-    text_fields,
     usual_role,
 )
+from taxopath.formats.headers import header_key
 from taxopath.formats.labels import (
     LabelColumns,
     LabelReader,
@@ -32,14 +31,11 @@ from taxopath.formats.labels import (
     is_export_without,
     is_label_header,
 )
-from taxopath.formats.memory import as_documents
 from taxopath.formats.repeats import RepeatedIds
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.table import Table
 from taxopath.formats.tables import iter_tables
 from taxopath.taxonomy import Taxonomy
-
-__all__ = ["as_documents", "iter_documents", "read_documents", "text_fields"]
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from taxopath.errors import TaxopathError, listed
+from taxopath.errors import TaxopathError, checked_seed, listed
 from taxopath.formats.sources import AnyPath, open_bytes, source_name
 from taxopath.formats.writers import write_answers
 from taxopath.runtime.atomic import replacing, scratch
@@ -55,8 +55,7 @@ def import_paperswithcode(
     require_extras("Importing Papers with Code", "import")
     if file_format not in _FORMATS:
         raise TaxopathError(f'There is no format "{file_format}". The formats are {listed(_FORMATS)}.')
-    if not isinstance(seed, int) or not 0 <= seed < 2**32:
-        raise TaxopathError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+    seed = checked_seed(seed)
     files = [*(f"{split}.{file_format}" for split in _SPLITS), "taxonomy.csv"]
     _check_targets(Path(folder), files, overwrite, (papers, tasks))
     records = _records(papers, _PAPERS, "tasks")

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from taxopath.errors import TaxopathError
-from taxopath.formats.columns import TEXT, TEXT_FIELDS, Header, Wanted, header_key, is_answer_header, usual_role
+from taxopath.formats.columns import TEXT, TEXT_FIELDS, Header, Wanted, is_answer_header, usual_role
 from taxopath.formats.documents import known_headers
+from taxopath.formats.headers import header_key
 from taxopath.formats.labels import is_label_header
 from taxopath.formats.sources import AnyPath, source_name
 from taxopath.formats.tables import iter_tables

@@ -20,13 +20,10 @@ from taxopath.formats.sources import (
     not_text,
     open_blocks,
     open_bytes,
-    open_text,
     source_name,
 )
 from taxopath.formats.table import Table
 from taxopath.runtime.pipeline import read_ahead
-
-__all__ = ["iter_tables", "open_text"]
 
 _TEXT_READERS = {
     ".csv": read_delimited,

@@ -24,15 +24,17 @@ def choice(default: str, *others: str) -> Any:
     """One of a few words."""
     words = {word: word for word in (default, *others)}
     takes = f"one of {', '.join(words)}"
-    return field(default=default, metadata={"read": lambda value: words.get(value.lower()), "takes": takes})
+    return field(default=default, metadata={"read": lambda value: words.get(value.strip().lower()), "takes": takes})
 
 
 def switch(default: bool) -> Any:
-    return field(default=default, metadata={"read": lambda value: _TRUTHS.get(value.lower()), "takes": "yes or no"})
+    return field(
+        default=default, metadata={"read": lambda value: _TRUTHS.get(value.strip().lower()), "takes": "yes or no"}
+    )
 
 
 def free_text(default: str) -> Any:
-    """Any text, such as a name or a path."""
+    """Any text, such as a name or a path. Its spaces count."""
     return field(default=default, metadata={"read": str, "takes": "text"})
 
 

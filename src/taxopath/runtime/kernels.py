@@ -16,6 +16,8 @@ import numba
 import numpy as np
 from numba.core import caching, event
 
+from taxopath.errors import whole_number
+
 T = TypeVar("T")
 R = TypeVar("R")
 logger = logging.getLogger(__name__)
@@ -76,6 +78,7 @@ event.register("numba:compile", _CompileNotice())
 
 def thread_count(n_jobs: int | None) -> int:
     """`None` and -1 mean every core that this process may use, -2 all but one, and so on."""
+    n_jobs = whole_number("n_jobs", n_jobs or 0, -4096, 4096)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return cores if not n_jobs else max(1, cores + 1 + n_jobs) if n_jobs < 0 else n_jobs
 

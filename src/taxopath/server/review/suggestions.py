@@ -53,7 +53,7 @@ class Suggestions:
         includes the rows whose applicant chose another branch."""
         answers = self.classifier.classify(self._readable(self._documents(review)), precision=precision, shorten=False)
         trusted = pl.col("predicted") != ""
-        note = "".join(answers.filter(~trusted)["note"].mode().head(1))
+        note = "".join(answers.filter(~trusted)["note"].mode().sort().head(1))
         if "verdict" in answers and not disputed:
             trusted &= pl.col("verdict") != "other branch"
         return answers.with_row_index().filter(trusted).select("index", "predicted", "predicted_name").rows(), note
