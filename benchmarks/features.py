@@ -28,7 +28,7 @@ from taxopath import Classifier, read_documents, write_answers
 #: For each interface, the work to time.
 Ways = dict[str, Callable[[], Any]]
 INTERFACES = ("Library", "Command", "REST")
-#: Work that is expected to take longer is not run: its time is projected from fewer rows, and marked with ≈.
+#: A method that is expected to take longer is not run: its time is projected from fewer rows, and marked with ≈.
 PATIENCE = 15
 REQUEST_BYTES = 2_000_000
 FAMILIES = {"complement-nb": {}, "hmt": {"epochs": 2}, "gru": {"epochs": 2}, "embedding": {}, "best": {}}
@@ -155,7 +155,7 @@ def shown(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
 
 
-def print_table(features: Iterator[tuple[str, Callable[[int], Ways]]], sizes: list[int]) -> None:
+def print_table(features: Iterator[tuple[str, Callable[[int], Ways]]], sizes: list[int], patience: float) -> None:
     """The first feature is the plain one."""
     print(f"| | {' | '.join(f'{way}, {size:,}' for way in INTERFACES for size in sizes)} |")
     print("|---|" + "--:|" * len(INTERFACES) * len(sizes))
@@ -165,7 +165,7 @@ def print_table(features: Iterator[tuple[str, Callable[[int], Ways]]], sizes: li
         cells: dict[str, list[str]] = {}
         each_row = 0.0
         for size in sizes:
-            too_long = each_row * size > PATIENCE
+            too_long = each_row * size > patience
             for way, work in (ways_for(size) if not too_long else dict.fromkeys(times)).items():
                 own = times.setdefault(way, [])
                 runs = 1 if way == "Command" and own else 2 if way == "Command" else 5
@@ -190,7 +190,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         bench = Bench(asked.folder, Path(scratch))
         for part in asked.only or parts:
-            print_table(getattr(bench, part)(), asked.rows)
+            print_table(getattr(bench, part)(), asked.rows, PATIENCE if part == "methods" else float("inf"))
 
 
 if __name__ == "__main__":

@@ -44,14 +44,22 @@ class AnswerTable:
             columns["note"] = notes.zip_with(notes != "", columns["note"])
         if show_hints:
             columns["given"] = self._codes.gather(hints)
-        for place in range(1, top_k):
-            listed = place < answers.nodes.shape[1]
-            nodes = answers.nodes[:, place] if listed else np.full(len(hints), -1)
-            confidences = answers.confidences[:, place] if listed else np.full(len(hints), np.nan)
-            columns[f"predicted_{place + 1}"] = self._codes.gather(nodes)
-            columns[f"predicted_name_{place + 1}"] = self._names.gather(nodes)
-            columns[f"confidence_{place + 1}"] = rounded(confidences)
-        return columns
+        return columns | self._alternatives(answers, top_k) if top_k > 1 else columns
+
+    def _alternatives(self, answers: Answers, top_k: int) -> dict[str, pl.Series]:
+        """All places are looked up at once, since each call costs more than a few rows do."""
+        n_rows, lacking = len(answers.nodes), ((0, max(top_k - answers.nodes.shape[1], 0)), (0, 0))
+        nodes = pl.Series(np.pad(answers.nodes.T[1:top_k], lacking, constant_values=-1).ravel())
+        parts = {
+            "predicted": self._codes.gather(nodes),
+            "predicted_name": self._names.gather(nodes),
+            "confidence": rounded(np.pad(answers.confidences.T[1:top_k], lacking, constant_values=np.nan).ravel()),
+        }
+        return {
+            f"{name}_{place + 2}": cells.slice(place * n_rows, n_rows)
+            for place in range(top_k - 1)
+            for name, cells in parts.items()
+        }
 
     def levels(self, steps: Steps) -> pl.Series:
         """For each row, a list with a struct for each node of its path."""

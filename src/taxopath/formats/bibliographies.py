@@ -19,6 +19,7 @@ _RIS_TAGS = {"id": ("ID", "DO"), "title": ("TI", "T1"), "keywords": ("KW",), "ab
 _WOS_TAGS = {"id": ("UT", "DI"), "title": ("TI",), "keywords": ("DE",), "abstract": ("AB",), "Keywords Plus": ("ID",)}
 # Tags whose further lines continue the text. Those of other tags, such as AU, are the items of a list.
 _WRAPPED_TAGS = {"TI", "T1", "AB", "N2", "DE", "ID", "WC", "SC", "SO", "FU", "FX"}
+_PLAIN_VALUE = re.compile(r"\{[^{}\\]*\}")  # of BibTeX, as most are
 
 
 class _AnyTag(dict):
@@ -39,7 +40,7 @@ def read_ris(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -
     parser = kind(mapping=_AnyTag(), list_tags=_AnyTag(), delimiter_tags_mapping={})
 
     def records() -> Iterator[tuple[int, dict[str, str]]]:
-        lines = text_lines(chain([first], blocks))
+        lines, used = text_lines(chain([first], blocks)), set(chain.from_iterable(columns.values())) - {"DO", "DI"}
         for number, (line, text) in enumerate(_ris_records(parser, lines, source), 1):
             [found] = parser.parse_lines(iter(text))
             tags = {
@@ -48,7 +49,6 @@ def read_ris(blocks: Iterator[bytes], source: str, is_header: IsHeader | None) -
             }
             record = {name: next(filter(None, map(tags.get, own)), "").strip() for name, own in columns.items()}
             record["id"] = record["id"] or str(number)
-            used = set(chain.from_iterable(columns.values())) - {"DO", "DI"}
             yield line, record | {tag: value for tag, value in tags.items() if tag not in used}
 
     return tables_of_records(records(), source, "line")
@@ -62,7 +62,7 @@ def _ris_records(parser: Any, lines: Iterator[str], source: str) -> Iterator[tup
         if not text.strip():
             continue
         text = text.lstrip("\ufeff")
-        if parser.START_TAG == "TY":
+        if parser.START_TAG == "TY" and text[2:6] != "  - ":
             text = re.sub(r"^\s*(TY|ER|TI|T1|AB|N2|KW|ID|DO)\s+-( |\s*$)", r"\1  - ", text)
         tag = parser.parse_line(text)[0]
         if tag == parser.START_TAG:
@@ -123,6 +123,8 @@ def read_bibtex(blocks: Iterator[bytes], source: str, is_header: IsHeader | None
 
 def _bibtex_value(raw: str, strings: dict[str, str]) -> str | None:
     """Join the pieces of `"a" # name # {b}`; None if something else stands between them, as when a comma is missing."""
+    if _PLAIN_VALUE.fullmatch(raw) and len(raw) <= MAX_FIELD:
+        return raw[1:-1]
     pieces, depth, quoted, start = [], 0, False, 0
     for mark in re.finditer(r'\\.|[{}"#]', raw + " #"):
         if mark[0] in "{}":

@@ -20,8 +20,8 @@ WEIGHT_STEP = 0.125
 _ROWS_PER_CALL = 20_000
 #: A row counts for its class's size to this power, which helps rare classes.
 _BALANCE = -0.35
-#: A fork with fewer rows than this takes more passes over them.
-_FEW_ROWS = 2000
+#: A fork with fewer rows than the first takes more passes over them, and one with more than the second takes fewer.
+_USUAL_ROWS = (2000, 250_000)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Learner(threading.local):
         matrix, scales = self._matrix(rows, features, boosts)
         weights = _aligned_zeros((len(features) + 1) * width)
         random = np.random.default_rng([seed, first_column])
-        epochs = round(settings.epochs * max(1, _FEW_ROWS / max(len(rows), 1)) ** 0.25)
+        epochs = max(round(settings.epochs * (np.clip(len(rows), *_USUAL_ROWS) / max(len(rows), 1)) ** 0.25), 1)
         longest = int(np.diff(matrix.starts).max(initial=0))
         buffers = np.empty(width, np.float32), np.empty(longest, np.int64), np.empty(longest, np.float32)
         for epoch in range(epochs):
