@@ -1,6 +1,7 @@
 """Parquet, read batch by batch."""
 
 from collections.abc import Iterator
+from os import SEEK_END
 from typing import IO
 
 import polars as pl
@@ -9,6 +10,8 @@ from taxopath.errors import TaxopathError
 from taxopath.formats.cells import column_of_series, table_of
 from taxopath.formats.sources import AnyPath, open_bytes, source_name
 from taxopath.formats.table import BATCH_ROWS, Table
+
+_FETCH_BYTES, _FETCH_BATCHES = 64 << 20, 6
 
 
 def read_parquet(path: AnyPath) -> Iterator[Table]:
@@ -25,7 +28,13 @@ def read_parquet(path: AnyPath) -> Iterator[Table]:
 
 def parquet_frames(file: IO[bytes]) -> Iterator[pl.DataFrame]:
     """At least one frame. It takes an open file because, given a name, Polars would expand patterns and fetch URLs."""
+    n_bytes = file.seek(0, SEEK_END)
+    file.seek(0)
     scan = pl.scan_parquet(file)
-    # Asked for all its batches, Polars would fetch far ahead of a slow consumer.
-    for start in range(0, max(scan.select(pl.len()).collect().item(), 1), BATCH_ROWS):
-        yield scan.slice(start, BATCH_ROWS).collect()
+    n_rows = max(scan.select(pl.len()).collect().item(), 1)
+    # Asked for all its batches, Polars would fetch far ahead of a slow consumer. But each fetch decodes its row groups
+    # anew, so short rows come several batches at a time.
+    step = BATCH_ROWS * min(max(_FETCH_BYTES * n_rows // (n_bytes * BATCH_ROWS), 1), _FETCH_BATCHES)
+    for start in range(0, n_rows, step):
+        frame = scan.slice(start, step).collect()
+        yield from frame.iter_slices(BATCH_ROWS) if len(frame) else [frame]

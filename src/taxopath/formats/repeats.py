@@ -15,7 +15,7 @@ from taxopath.errors import counted, listed
 
 log = logging.getLogger(__name__)
 
-RUN = 200_000  # rows in memory
+RUN = 400_000  # rows in memory
 _BOUNDS = np.arange(1024, dtype=np.uint64) << 54  # of equal ranges of hashes
 _EXAMPLES, _PLACES = 5, 1000
 
