@@ -42,7 +42,7 @@ def explain(
             "start": own_starts,
             "end": own_starts + ends - starts,
             "text": _strings(cited.quotes)[:-1],
-            "weight": cited.weights,
+            "weight": pl.Series(cited.weights).round_sig_figs(4),
         }
     )
     counts = np.zeros(len(wanted), np.int64)
