@@ -65,7 +65,7 @@ def reproduce(
         f"The paper's nine models have {recipe(settings)}, and each network had {budget:g} min for its "
         f"training steps. Beside them stand `hmt` and `linear` as Taxopath ships them. The seed is {seed}."
         if models
-        else f"HMT has `preset=paper`{changes}. The seed is {seed}."
+        else f"HMT has {recipe(settings)}. The seed is {seed}."
     )
     data_section(report, split)
     training_section(report, findings)
