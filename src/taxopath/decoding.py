@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taxopath.calibration import Calibration
+from taxopath.calibration import Calibration, HeldAside
 from taxopath.methods.base import SHORT_LIST
 from taxopath.scores import Scores
 from taxopath.taxonomy import NodeSets, Taxonomy
@@ -54,6 +54,11 @@ class Decoder:
     def outcomes(self, has_words: np.ndarray, familiarity: np.ndarray) -> np.ndarray:
         known = np.where(familiarity > self.least_familiarity, Outcome.ANSWERED, Outcome.UNFAMILIAR)
         return np.where(has_words, known, Outcome.NO_TEXT).astype(np.int8)
+
+    def decode_held(self, scores: Scores, held: HeldAside, calibration: Calibration, taxonomy: Taxonomy) -> Answers:
+        """For held-aside rows, which all have words."""
+        outcomes = self.outcomes(np.ones(len(held.hints), bool), held.ranking.familiarity)
+        return self.decode(scores, outcomes, held.hints, calibration, taxonomy)
 
     def decode(
         self, scores: Scores, outcomes: np.ndarray, hints: np.ndarray, calibration: Calibration, taxonomy: Taxonomy

@@ -125,8 +125,7 @@ def _tune_decoder(
 
     def attempt(threshold: float) -> tuple[float, Decoder, Answers]:
         decoder = Decoder(least_familiarity, threshold, most_labels)
-        outcomes = decoder.outcomes(np.ones(len(familiarity), bool), familiarity)
-        answers = decoder.decode(scores, outcomes, held.hints, calibration, taxonomy)
+        answers = decoder.decode_held(scores, held, calibration, taxonomy)
         return Tally.of(truth, taxonomy.with_ancestors(answers.labels), len(taxonomy)).micro_f1(), decoder, answers
 
     thresholds = (0.4, 0.35, 0.3, 0.25, 0.45, 0.5) if calibrated and most_labels > 1 else (0.35,)

@@ -112,10 +112,9 @@ class Answerer:
     @cached_property
     def _held_answers(self) -> Answers:
         """What the held-aside rows were answered, each by a model that had not learned from it."""
-        model, (ranking, hints, rounds, _) = self._model, self._model.held_aside
-        outcomes = model.decoder.outcomes(np.ones(len(hints), bool), ranking.familiarity)
-        scores = model.calibration.sharpen(ranking, hints, rounds)
-        return model.decoder.decode(scores, outcomes, hints, model.calibration, model.taxonomy)
+        model, held = self._model, self._model.held_aside
+        scores = model.calibration.sharpen(held.ranking, held.hints, held.rounds)
+        return model.decoder.decode_held(scores, held, model.calibration, model.taxonomy)
 
 
 def _as_rivals(confidences: np.ndarray) -> np.ndarray:

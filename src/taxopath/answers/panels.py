@@ -9,7 +9,7 @@ from taxopath.answers.precision import Steps
 from taxopath.answers.table import no_less_than_answer, rounded
 from taxopath.decoding import Answers
 from taxopath.errors import TaxopathError, listed
-from taxopath.formats.headers import header_key
+from taxopath.formats.headers import matching_headers
 from taxopath.formats.spelling import PLACEHOLDERS, fold
 from taxopath.model import Model
 from taxopath.taxonomy import NodeSets, Taxonomy
@@ -87,9 +87,7 @@ def _column(taxonomy: Taxonomy, group_by: int | str) -> str | None:
     asked = str(group_by).strip()
     if asked.isdecimal() and len(asked) < 4 and 1 <= int(asked) <= taxonomy.depth:
         return None
-    found = (
-        [asked] if asked in taxonomy.columns else [c for c in taxonomy.columns if header_key(c) == header_key(asked)]
-    )
+    found = matching_headers(taxonomy.columns, asked)
     if len(found) == 1:
         return found[0]
     columns = listed((f'"{name}"' for name in taxonomy.columns), 20) or "it had none, so add one and train again"

@@ -6,23 +6,18 @@ import numpy as np
 
 from taxopath.answers.precision import Steps
 from taxopath.decoding import Answers, Outcome
+from taxopath.methods.routes import Routes
 from taxopath.model import Model
 
 
 class Paths:
     def __init__(self, model: Model) -> None:
-        self._taxonomy, self._calibration = model.taxonomy, model.calibration
+        self._taxonomy, self._calibration, self._ends = model.taxonomy, model.calibration, model.method.ends
 
     def to(self, nodes: np.ndarray, answers: Answers) -> Steps:
         """One step for each level. Where a node has several routes, the one taken passes through the hint."""
         taxonomy, hints = self._taxonomy, answers.hints
-        path = np.full((len(nodes), taxonomy.depth), -1, np.int32)
-        rows = np.flatnonzero(nodes >= 0)
-        here = nodes[rows]
-        while len(rows):
-            path[rows, taxonomy.levels[here] - 1] = here
-            here = self._parents[here]
-            rows, here = rows[here >= 0], here[here >= 0]
+        path = self._routes.paths[nodes, 1:].astype(np.int32)
         hint_levels = taxonomy.level_of(hints)
         for row in np.flatnonzero((nodes >= 0) & (hints >= 0) & (path != hints[:, None]).all(axis=1)):
             route = taxonomy.path(taxonomy.codes[nodes[row]], taxonomy.codes[hints[row]])
@@ -46,8 +41,5 @@ class Paths:
         return steps._replace(choices=np.where(end, best, -1), chances=chances, given=end & no_choice)
 
     @cached_property
-    def _parents(self) -> np.ndarray:
-        """Each node's parent on its longest route, or -1."""
-        taxonomy = self._taxonomy
-        paths = map(taxonomy.path, taxonomy.codes)
-        return np.array([taxonomy.ids[path[-2]] if len(path) > 1 else -1 for path in paths], np.int32)
+    def _routes(self) -> Routes:
+        return Routes(self._taxonomy, self._ends)

@@ -9,7 +9,7 @@ from functools import lru_cache
 import polars as pl
 
 from taxopath.errors import TaxopathError, listed
-from taxopath.formats.headers import header_key
+from taxopath.formats.headers import header_key, matching_headers
 
 log = logging.getLogger(__name__)
 
@@ -108,9 +108,7 @@ class Header:
         return TaxopathError(f"{self.source}: {problem}.{columns} {remedy}.")
 
     def matching(self, name: str) -> list[str]:
-        if name in self.names:
-            return [name]
-        return [other for other in self.names if header_key(other) == header_key(name) != ""]
+        return matching_headers(self.names, name)
 
     def named(self, name: str, option: str) -> str:
         """The one column that the user means by `name`."""

@@ -25,6 +25,13 @@ def header_key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
+def matching_headers(headers: Sequence[str], name: str) -> list[str]:
+    """The headers that a user may mean by `name`: that very one, or else those that are spelled alike."""
+    if name in headers:
+        return [name]
+    return [other for other in headers if header_key(other) == header_key(name) != ""]
+
+
 def n_filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
